@@ -103,17 +103,22 @@ pub(super) fn prior(network: &Network) -> Prior {
     Prior { shape: network.profile(), link_ms_per_byte: 0.0 }
 }
 
+impl Anchor<'_> {
+    /// At each size, the measured time over that of the model with these scales.
+    fn over_model(&self, scales: Scales) -> Result<Profile> {
+        let prior = prior(&Network { scales, ..self.network });
+        let measured = profile_of(&self.series.points, &prior)?;
+        Ok(Profile::combine([&measured, &prior.shape], |[measured, expected]| measured / expected))
+    }
+}
+
 /// `asked`'s model, with part of what `fitted` missed on an anchor of another shape: the more
 /// alike the shapes, the more.
 pub(super) fn towards(asked: &Network, anchor: &Anchor<'_>, fitted: Scales) -> Result<Profile> {
-    let prior = prior(&Network { scales: fitted, ..anchor.network });
-    let measured = profile_of(&anchor.series.points, &prior)?;
+    let ratio = anchor.over_model(fitted)?;
     let (own, theirs) = (asked.layout.per_domain, anchor.network.layout.per_domain);
     let likeness = (f64::from(own.min(theirs)) / f64::from(own.max(theirs))).powi(2);
-    Ok(Profile::combine(
-        [&asked.profile(), &measured, &prior.shape],
-        |[model, measured, expected]| model * (measured / expected).powf(likeness),
-    ))
+    Ok(Profile::combine([&asked.profile(), &ratio], |[model, ratio]| model * ratio.powf(likeness)))
 }
 
 /// `asked`'s model, bent to pass through anchors of the same operation and shape, which come by
@@ -121,12 +126,8 @@ pub(super) fn towards(asked: &Network, anchor: &Anchor<'_>, fitted: Scales) -> R
 pub(super) fn through(asked: &Network, anchors: &[Anchor<'_>]) -> Result<Profile> {
     let fitted = |anchor: &Anchor<'_>| Network { scales: asked.scales, ..anchor.network };
     let corrected = |model: &Network, anchor: &Anchor<'_>| -> Result<Profile> {
-        let prior = prior(&fitted(anchor));
-        let measured = profile_of(&anchor.series.points, &prior)?;
-        Ok(Profile::combine(
-            [&model.profile(), &measured, &prior.shape],
-            |[model, measured, expected]| model * (measured / expected),
-        ))
+        let ratio = anchor.over_model(asked.scales)?;
+        Ok(Profile::combine([&model.profile(), &ratio], |[model, ratio]| model * ratio))
     };
     let on_asked_nic = |anchor: &Anchor<'_>| {
         corrected(&Network { nic_gbps: asked.nic_gbps, ..fitted(anchor) }, anchor)
