@@ -112,10 +112,11 @@ impl Pricer {
     fn query(&self, row: &ByteRecord, except: &str) -> Result<Query> {
         let mut query = self.defaults.clone();
         for &(name, at) in self.options.iter().filter(|(name, _)| *name != except) {
-            match cell(row, at) {
-                "" => &mut query,
-                text if name == "nic_gbps" => query.set(name, &self.header.decimal(text))?,
-                text => query.set(name, text)?,
+            match (name, cell(row, at)) {
+                (_, "") => &mut query,
+                ("nic_gbps", text) => query.set(name, &self.header.numbers.real(text)?)?,
+                ("gpus" | "nodes", text) => query.set(name, &self.header.numbers.whole(text)?)?,
+                (_, text) => query.set(name, text)?,
             };
         }
         Ok(query)

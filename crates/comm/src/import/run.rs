@@ -213,7 +213,9 @@ impl Run {
             Error::invalid(format!("the run does not name its operation: give --op ({hint})"))
         })?;
         if !possible.contains(&op.name()) {
-            return Err(Error::invalid(format!("this is not {op} on {gpus} GPUs: {hint}")));
+            return Err(Error::invalid(format!(
+                "this is not {op} on {gpus} GPUs: {hint}; if Rank lines were cut out, give --gpus and --nodes"
+            )));
         }
         if let Some(other) = given.op.filter(|&other| other != op) {
             notes.add(

@@ -144,11 +144,12 @@ impl Reader {
             backend,
             method,
         ] = self.optional.map(filled);
+        let numbers = self.header.numbers;
         let count = |what, text: Option<&str>| {
-            text.map(|text| count_from(what, &self.header.decimal(text))).transpose()
+            text.map(|text| count_from(what, &numbers.whole(text)?)).transpose()
         };
         let real = |what, text: Option<&str>| {
-            text.map(|text| positive_from(what, &self.header.decimal(text))).transpose()
+            text.map(|text| positive_from(what, &numbers.real(text)?)).transpose()
         };
         let empty = |what: &str| Error::invalid(format!("the row has no {what}"));
 
@@ -206,8 +207,8 @@ impl Reader {
             self.passed_over += 1;
             return Ok(());
         }
-        let power_w =
-            real("power_w", power.filter(|text| self.header.decimal(text).parse() != Ok(0.0)))?;
+        let is_zero = |text: &str| numbers.real(text).is_ok_and(|text| text.parse() == Ok(0.0));
+        let power_w = real("power_w", power.filter(|text| !is_zero(text)))?;
         let point = Point::from_ms(self.time.read_ms(&self.header, row)?).with_power_w(power_w);
         if self.gathered.samples.len() == MOST_ROWS {
             return Err(Error::invalid(format!("it has more than {MOST_ROWS} rows")));

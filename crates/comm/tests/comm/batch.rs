@@ -75,6 +75,8 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
     }
     let grouped = run(b"gpus;bytes\n8;16.384\n", "system=h100_sxm op=all_reduce").1;
     assert!(grouped[0]["error"].contains("thousands separator"));
+    let grouped = run(b"gpus;bytes\n1.000;8\n", "system=h100_sxm op=all_reduce").1;
+    assert!(grouped[0]["error"].contains("thousands separator"));
     assert_eq!(
         codes(run(b"gpus,bytes,dtpye\n8,1,fp8", "system=h100_sxm op=all_reduce").0.findings()),
         ["batch.unread_column"]

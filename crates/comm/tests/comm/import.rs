@@ -201,6 +201,44 @@ fn spreadsheet_csv_reads_and_bad_rows_have_their_line() {
 }
 
 #[test]
+fn three_digits_after_a_mark_are_decimals_only_where_the_file_writes_decimals_so() {
+    for (delimiter, first, second, is_decimal) in [
+        (";", "0,5", "1,250", true),
+        (";", "0.5", "1.250", true),
+        (";", "1", "1,250", true),
+        (";", "1", "1.250", false),
+        (";", "0,5", "1.250", false),
+        (";", "0.5", "1,250", false),
+        ("\t", "0,5", "1,250", true),
+        ("\t", "1", "1.250", true),
+        ("\t", "1", "1,250", false),
+        ("\t", "0,5", "1.250", false),
+    ] {
+        let sweep =
+            format!("op|gpus|bytes|time_us\nall_reduce|8|8|{first}\nall_reduce|8|16|{second}");
+        let tree = Tree::empty();
+        let imported = tree.import(sweep.replace('|', delimiter), like_h100);
+        if is_decimal {
+            assert_eq!(us(&tree.resolve("gpus=8").unwrap(), 16), 1.25, "{sweep}");
+        } else {
+            assert_says(imported, &format!("run.txt:3: write `{second}` without a thousands"));
+        }
+    }
+}
+
+#[test]
+fn a_bad_row_has_its_line_under_any_line_ending() {
+    for ending in ["\n", "\r\n", "\r"] {
+        for (rest, line) in [("x,8,1,8,1\n", 7), ("\n\nx,8,1,8,1", 9), ("\n\"x\ny\",8,1,8,1\n", 8)]
+        {
+            let sweep = format!("A title\n\n{TWO_LAYOUTS}{rest}").replace('\n', ending);
+            let imported = Tree::empty().import(sweep, like_h100);
+            assert_says(imported, &format!("run.txt:{line}: unknown operation"));
+        }
+    }
+}
+
+#[test]
 fn names_stay_in_the_tree_and_foreign_files_are_left_alone() {
     for name in ["../x", "a/b", "", ".hidden", "a b"] {
         assert_says(Import::new(name), "cannot name a system");

@@ -1,5 +1,8 @@
 //! Tables with named columns: CSV as people and spreadsheets save it, or arrow batches.
 
+mod line_ends;
+mod numbers;
+
 use std::borrow::Cow;
 use std::io::{self, Cursor, Read};
 
@@ -12,6 +15,8 @@ use crate::error::{Result, listed, quoted};
 use crate::names::same_name;
 use crate::size::{bytes_from, elements_from, positive_from};
 use crate::{Error, Size};
+use line_ends::LineFeeds;
+use numbers::Numbers;
 
 const LONGEST_ROW_BYTES: u64 = 1 << 20;
 const MOST_TITLE_ROWS: usize = 50;
@@ -21,7 +26,7 @@ const SNIFFED_BYTES: u64 = 1 << 16;
 #[derive(Clone)]
 pub(crate) struct Header {
     pub(crate) names: Vec<String>,
-    delimiter: u8,
+    pub(crate) numbers: Numbers,
 }
 
 impl Header {
@@ -49,42 +54,11 @@ impl Header {
         let names: Vec<_> = self.names.iter().take(40).map(|name| quoted(name)).collect();
         Error::invalid(format!("there is no column {what}; the columns are {}", listed(&names)))
     }
-
-    /// A number's cell, with a decimal comma turned into a point where the file uses those.
-    pub(crate) fn decimal<'a>(&self, cell: &'a str) -> Cow<'a, str> {
-        let has_decimal_commas =
-            self.delimiter == b';' || self.delimiter == b'\t' && !is_grouped(cell);
-        if has_decimal_commas && cell.contains(',') {
-            cell.replace(',', ".").into()
-        } else {
-            cell.into()
-        }
-    }
-
-    fn size<'a>(&self, cell: &'a str) -> Result<Cow<'a, str>> {
-        if self.delimiter != b',' && is_grouped(cell) {
-            let cell = quoted(cell);
-            return Err(Error::invalid(format!("write {cell} without a thousands separator")));
-        }
-        Ok(self.decimal(cell))
-    }
 }
 
 /// `Time (us)` names the column `time_us`.
 fn names_column(heading: &str, name: &str) -> bool {
     same_name(&heading.replace(['(', ')', '[', ']', '"', '\u{a0}'], ""), name)
-}
-
-/// Such as `1,024` or `16.384`, which is a thousand times larger to half the world.
-fn is_grouped(cell: &str) -> bool {
-    let digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
-    cell.split_once([',', '.']).is_some_and(|(whole, rest)| {
-        (1..=3).contains(&whole.len())
-            && whole != "0"
-            && rest.len() == 3
-            && digits(whole)
-            && digits(rest)
-    })
 }
 
 /// The trimmed cell, or nothing where the column or cell is missing.
@@ -114,7 +88,7 @@ impl SizeColumns {
     ) -> Result<Option<Size>> {
         let read = |at, parse: fn(&str) -> Result<f64>| match cell(row, at) {
             "" => Ok(None),
-            text => parse(&header.size(text)?).map(Some),
+            text => parse(&header.numbers.whole(text)?).map(Some),
         };
         let bytes = read(self.bytes, bytes_from)?.map(Size::fractional_bytes);
         let elements = read(self.elements, elements_from)?.map(Size::fractional_elements);
@@ -149,7 +123,7 @@ impl TimeColumn {
     }
 
     pub(crate) fn read_ms(&self, header: &Header, row: &ByteRecord) -> Result<f64> {
-        Ok(positive_from(&header.names[self.at], &header.decimal(cell(row, self.at)))?
+        Ok(positive_from(&header.names[self.at], &header.numbers.real(cell(row, self.at))?)?
             / self.per_ms)
     }
 }
@@ -166,7 +140,7 @@ pub(crate) struct Sheet<'a> {
 impl<'a> Sheet<'a> {
     /// The header is the early line that names the most of `known`, under the delimiter that does.
     pub(crate) fn open(name: &str, input: impl Read + 'a, known: &[&str]) -> Result<Self> {
-        let mut input = without_colours(decoded(input));
+        let mut input = LineFeeds::new(without_colours(decoded(input)));
         let mut start = Vec::new();
         (&mut input)
             .take(SNIFFED_BYTES)
@@ -180,12 +154,13 @@ impl<'a> Sheet<'a> {
                     format_args!("no header row names a column such as {}", listed(&known[..4])),
                 ),
             })?;
-        let title_lines = start[..offset].iter().filter(|&&byte| byte == b'\n').count() as u64;
-        let rest: Box<dyn Read> = Box::new(Cursor::new(start.split_off(offset)).chain(input));
+        let rows = start.split_off(offset);
+        let header = Header { names: Vec::new(), numbers: Numbers::of(&rows, delimiter) };
+        let title_lines = line_feeds_in(&start);
+        let rest: Box<dyn Read> = Box::new(Cursor::new(rows).chain(input));
         let reader =
             (csv::ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true))
                 .from_reader(rest.take(0));
-        let header = Header { names: Vec::new(), delimiter };
         let mut sheet = Self {
             name: name.to_owned(),
             header,
@@ -216,6 +191,7 @@ impl<'a> Sheet<'a> {
                 .reader
                 .read_byte_record(row)
                 .map_err(|cause| Error::file(&self.name, cause))?;
+            self.pass_blank_lines(row);
             if self.reader.get_ref().limit() == 0 {
                 return Err(self.at_row(row, "a row is longer than 1 MiB; is a quote left open?"));
             }
@@ -226,6 +202,15 @@ impl<'a> Sheet<'a> {
             {
                 return Ok(more);
             }
+        }
+    }
+
+    /// The reader places a row at the first of the blank lines before it.
+    fn pass_blank_lines(&self, row: &mut ByteRecord) {
+        let last_line = self.reader.position().line() - 1;
+        if let Some(mut start) = row.position().filter(|start| start.line() < last_line).cloned() {
+            start.set_line(start.line().max(last_line - line_feeds_in(row.as_slice())));
+            row.set_position(Some(start));
         }
     }
 
@@ -252,6 +237,10 @@ impl<'a> Sheet<'a> {
     }
 }
 
+fn line_feeds_in(text: &[u8]) -> u64 {
+    text.iter().filter(|&&byte| byte == b'\n').count() as u64
+}
+
 /// Where the header starts, and its delimiter.
 pub(crate) fn find_header(start: &[u8], known: &[&str]) -> Option<(usize, u8)> {
     let (mut best, mut most, mut offset) = (None, 0, 0);
@@ -272,7 +261,7 @@ pub(crate) fn find_header(start: &[u8], known: &[&str]) -> Option<(usize, u8)> {
 pub(crate) fn header_of(batch: &RecordBatch) -> Header {
     Header {
         names: batch.schema_ref().fields().iter().map(|field| field.name().clone()).collect(),
-        delimiter: b',',
+        numbers: Numbers::Plain,
     }
 }
 

@@ -1,0 +1,74 @@
+//! How a sheet writes numbers. `1.250` is a thousand times larger to half the world.
+
+use std::borrow::Cow;
+
+use crate::Error;
+use crate::error::{Result, quoted};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Numbers {
+    /// Commas part the cells, so a point is a decimal point.
+    Plain,
+    /// Either mark may start the decimals, and this one may also group thousands.
+    GroupedBy(char),
+}
+
+impl Numbers {
+    /// By the decimal marks in `rows` that can be nothing else, or else by the delimiter's custom.
+    pub(super) fn of(rows: &[u8], delimiter: u8) -> Self {
+        if delimiter == b',' {
+            return Self::Plain;
+        }
+        let rows = String::from_utf8_lossy(rows);
+        let cells = rows.split([char::from(delimiter), '\r', '\n']);
+        let cells = cells.map(|cell| cell.trim_matches([' ', '"']));
+        let has_decimals = |mark: char| {
+            cells.clone().any(|cell| {
+                cell.contains(mark) && digits_around_mark(cell).is_some() && !is_grouped(cell)
+            })
+        };
+        Self::GroupedBy(match (has_decimals(','), has_decimals('.')) {
+            (true, false) => '.',
+            (false, true) => ',',
+            _ if delimiter == b';' => '.',
+            _ => ',',
+        })
+    }
+
+    /// A number's cell, with a point as its decimal mark.
+    pub(crate) fn real(self, cell: &str) -> Result<Cow<'_, str>> {
+        match self {
+            Self::GroupedBy(mark) if cell.contains(mark) && is_grouped(cell) => {
+                Err(ambiguous(cell))
+            }
+            Self::GroupedBy(_) if cell.contains(',') => Ok(cell.replace(',', ".").into()),
+            _ => Ok(cell.into()),
+        }
+    }
+
+    /// The same for a size or a count, where three digits after either mark are likely thousands.
+    pub(crate) fn whole(self, cell: &str) -> Result<Cow<'_, str>> {
+        match self {
+            Self::GroupedBy(_) if is_grouped(cell) => Err(ambiguous(cell)),
+            _ => self.real(cell),
+        }
+    }
+}
+
+fn ambiguous(cell: &str) -> Error {
+    let cell = quoted(cell);
+    Error::invalid(format!(
+        "write {cell} without a thousands separator, or with more or fewer decimals"
+    ))
+}
+
+fn digits_around_mark(cell: &str) -> Option<(&str, &str)> {
+    let digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    cell.split_once([',', '.']).filter(|(whole, rest)| digits(whole) && digits(rest))
+}
+
+/// Such as `1,024` or `16.384`.
+fn is_grouped(cell: &str) -> bool {
+    digits_around_mark(cell)
+        .is_some_and(|(whole, rest)| whole.len() <= 3 && whole != "0" && rest.len() == 3)
+}
