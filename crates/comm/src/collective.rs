@@ -107,6 +107,11 @@ impl Collective {
         self.dtype
     }
 
+    /// The library that was asked for. An estimate's source names the one that answered.
+    pub fn library(&self) -> Library {
+        self.library
+    }
+
     /// The model.
     pub fn model(&self) -> Model {
         self.model

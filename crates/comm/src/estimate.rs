@@ -69,6 +69,8 @@ pub struct Estimate {
     /// How many such messages the latency covers: a layer's scale factor.
     #[serde(skip)]
     pub(crate) messages: f64,
+    #[serde(skip)]
+    pub(crate) bus_factor: f64,
 }
 
 impl Estimate {
@@ -113,9 +115,13 @@ impl Estimate {
     }
 
     /// Bytes over latency in GB/s, as nccl-tests' `algbw`. None where the latency is zero.
-    /// Multiply by [`Op::bus_factor`](crate::Op::bus_factor) for `busbw`.
     pub fn algbw_gb_per_s(&self) -> Option<f64> {
         (self.latency_ms > 0.0).then(|| self.bytes * self.messages / self.latency_ms / 1e6)
+    }
+
+    /// That times [`Op::bus_factor`](crate::Op::bus_factor), as nccl-tests' `busbw`.
+    pub fn busbw_gb_per_s(&self) -> Option<f64> {
+        self.algbw_gb_per_s().map(|algbw| algbw * self.bus_factor)
     }
 }
 

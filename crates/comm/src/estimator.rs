@@ -30,6 +30,7 @@ pub struct Estimator {
 struct Resolved {
     system: String,
     collective: Collective,
+    bus_factor: f64,
     nodes: u32,
     network: Option<(Fabric, f64)>,
     plan: Plan,
@@ -58,6 +59,7 @@ impl Estimator {
             resolved: Arc::new(Resolved {
                 system: system.name().to_owned(),
                 collective,
+                bus_factor: collective.op.bus_factor(collective.gpus),
                 nodes,
                 network,
                 plan,
@@ -107,6 +109,7 @@ impl Estimator {
             method,
             source,
             messages: 1.0,
+            bus_factor: self.resolved.bus_factor,
         })
     }
 

@@ -85,7 +85,9 @@ impl Query {
             Some("nic_gbps") => self.nic_gbps = Some(positive_from("nic_gbps", value)?),
             Some("raw") => self.raw = flag_from("raw", value)?,
             Some("reuse") => self.sources.reuse = Some(flag_from("reuse", value)?),
-            Some("no_reuse") => self.sources.reuse = flag_from("no_reuse", value)?.then_some(false),
+            Some("no_reuse") if flag_from("no_reuse", value)? => self.sources.reuse = Some(false),
+            // Switching it off undoes only itself, and not `reuse`.
+            Some("no_reuse") => self.sources.reuse = self.sources.reuse.filter(|&reuse| reuse),
             Some("tables") => self.sources.files = value.split(';').map(file_and_kernels).collect(),
             _ => return Err(Error::invalid(unknown_name("option", option, Self::OPTIONS))),
         }

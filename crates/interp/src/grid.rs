@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::nearest::{Bounds, Extent, KdTree, MOST_NEIGHBOURS, Nearest, Rank, TINY, log_position};
+use crate::nearest::{Bounds, Extent, KdTree, Nearest, Rank, TINY, log_position};
 use crate::point::{Value, in_domain, is_positive};
 use crate::tree::{self, BestCase, Efficiency, Place, Tree};
 use crate::{BuildError, Miss, Point, Resolution, Sample};
@@ -81,8 +81,7 @@ impl<const N: usize> GridBuilder<N> {
     ) -> Result<Grid<N>, BuildError> {
         let Self { best_case_ms, root_axes, raise_to_best_case, tail_points, neighbours } = self;
         root_axes.iter().try_for_each(|&axis| tree::check_axis::<N>("square_root_axis", axis))?;
-        tree::check_count("tail_points", tail_points, usize::MAX)?;
-        tree::check_count("neighbours", neighbours, MOST_NEIGHBOURS)?;
+        tree::check_counts(tail_points, neighbours)?;
         let mut rows = tree::checked_rows(rows, raise_to_best_case.then_some(&best_case_ms))?;
         let tree = Tree::new(&mut rows);
         let positions = rows.iter().map(|(keys, _)| tree::coordinates(keys));

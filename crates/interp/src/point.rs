@@ -110,6 +110,19 @@ pub enum Resolution {
     Transferred,
 }
 
+impl Resolution {
+    /// Its name in reports, such as `lone_branch`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Exact => "exact",
+            Self::Blended => "blended",
+            Self::LoneBranch => "lone_branch",
+            Self::Extrapolated => "extrapolated",
+            Self::Transferred => "transferred",
+        }
+    }
+}
+
 /// The answer to a query.
 #[derive(Clone, Copy, Debug)]
 pub struct Sample {

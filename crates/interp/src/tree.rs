@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use crate::keys::{KeyList, KeyPool};
+use crate::nearest::MOST_NEIGHBOURS;
 use crate::point::{Value, is_positive};
 use crate::{BuildError, Miss, Point, Resolution, Sample};
 
@@ -51,11 +52,16 @@ pub(crate) fn check_axis<const N: usize>(option: &str, axis: usize) -> Result<()
     Err(BuildError::new(format!("{option} is {axis}, but the {N} axes count from 0")))
 }
 
-pub(crate) fn check_count(option: &str, count: usize, most: usize) -> Result<(), BuildError> {
-    if (1..=most).contains(&count) {
-        return Ok(());
+pub(crate) fn check_counts(tail_points: usize, neighbours: usize) -> Result<(), BuildError> {
+    if tail_points == 0 {
+        return Err(BuildError::new("tail_points is 0; it must be at least 1"));
     }
-    Err(BuildError::new(format!("{option} is {count}; it must be from 1 to {most}")))
+    if !(1..=MOST_NEIGHBOURS).contains(&neighbours) {
+        return Err(BuildError::new(format!(
+            "neighbours is {neighbours}; it must be from 1 to {MOST_NEIGHBOURS}"
+        )));
+    }
+    Ok(())
 }
 
 /// The siblings under one key. Children are nodes, or rows on the last axis.

@@ -38,6 +38,7 @@ fn a_simulator_prices_collectives() -> Result<(), Error> {
         estimate.low_ms() < estimate.high_ms()
             && estimate.algbw_gb_per_s().unwrap() * key.op().bus_factor(key.gpus()) > 300.0
     );
+    assert_eq!(estimate.busbw_gb_per_s(), estimate.algbw_gb_per_s().map(|algbw| algbw * 1.75));
     let source = estimate.source().unwrap();
     assert_eq!(
         (source.system(), source.library(), source.is_borrowed()),
@@ -54,6 +55,10 @@ fn a_simulator_prices_collectives() -> Result<(), Error> {
     assert_eq!(
         (spread.collective().fabric(), spread.collective().nic_gbps()),
         (Some(Fabric::Efa), Some(100.0))
+    );
+    assert_eq!(
+        (spread.network(), spread.collective().library()),
+        (Some((Fabric::Efa, 100.0)), Library::Nccl)
     );
     let mut latencies = [0.0];
     spread.fill_latency_ms(&[1.5], &mut latencies)?;

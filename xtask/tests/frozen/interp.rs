@@ -21,6 +21,7 @@ fn a_curve() -> Result<(), Box<dyn Error>> {
         (sample.resolution(), curve.latency_ms(1.0)),
         (Resolution::Blended, Err(Miss::OutsideData))
     );
+    assert_eq!(sample.resolution().name(), "blended");
     let mut latencies = [0.0; 2];
     assert_eq!(
         curve.scaled(2.0)?.fill_latency_ms(&[6.0, -1.0], &mut latencies),

@@ -1,7 +1,9 @@
 use std::io::Write;
 
 use anyhow::{Context, Result, ensure};
-use ringgauge_comm::{Dtype, Estimate, Estimator, Explanation, Mode, Model, Op, Size, Source};
+use ringgauge_comm::{
+    Dtype, Estimate, Estimator, Explanation, Fabric, Library, Mode, Model, Op, Size, Source,
+};
 use serde::Serialize;
 use serde_json::json;
 
@@ -35,6 +37,9 @@ struct Row<'a> {
     gpus: u32,
     nodes: u32,
     dtype: Dtype,
+    fabric: Option<Fabric>,
+    nic_gbps: Option<f64>,
+    library: Library,
     model: Model,
     mode: Option<Mode>,
     #[serde(flatten)]
@@ -54,18 +59,20 @@ impl<'a> Row<'a> {
             asked.fabric().map(|fabric| fabric.to_string()),
             asked.nic_gbps().map(|gbps| format!("{gbps} Gb/s")),
         ];
+        let (fabric, nic_gbps) = estimator.network().unzip();
         Ok(Self {
             system: estimator.system(),
             op: asked.op(),
             gpus: asked.gpus(),
             nodes: estimator.nodes(),
             dtype: asked.dtype(),
+            fabric,
+            nic_gbps,
+            library: asked.library(),
             model: asked.model(),
             mode: estimator.mode(),
             algbw_gb_per_s: estimate.algbw_gb_per_s(),
-            busbw_gb_per_s: estimate
-                .algbw_gb_per_s()
-                .map(|algbw| algbw * asked.op().bus_factor(asked.gpus())),
+            busbw_gb_per_s: estimate.busbw_gb_per_s(),
             explanation: explain.then(|| estimator.explain(size)).transpose()?,
             estimate,
             network: network.into_iter().flatten().collect::<Vec<_>>().join(" "),

@@ -45,6 +45,20 @@ fn lists_and_ranges_give_a_row_for_each_combination() {
 }
 
 #[test]
+fn json_rows_say_which_network_they_cross() {
+    let report = run(&mut ringgauge(
+        "comm query --system h100_sxm --op all_reduce --gpus 8,16 --size 1k --fabric ib,efa --json",
+    ))
+    .json();
+    let networks = report["estimates"].as_array().unwrap().iter();
+    let networks = networks.map(|row| (row["fabric"].as_str(), row["nic_gbps"].as_f64()));
+    assert_eq!(
+        Vec::from_iter(networks),
+        [(None, None), (Some("ib"), Some(400.0)), (None, None), (Some("efa"), Some(400.0))]
+    );
+}
+
+#[test]
 fn bad_flags_exit_2_and_name_the_cause() {
     for (words, says) in [
         ("--system h100 --gpus 8 --size 1", "did you mean `h100_sxm`"),

@@ -137,6 +137,8 @@ fn older_versions_fill_in_point_by_point_and_the_answer_names_its_file() {
     assert_eq!(answer("", 64.0).unwrap(), from(16.0, "vllm/0.9.2"));
     assert_eq!(answer("gpus=4", 8.0).unwrap(), from(6.0, "comm/vllm/0.9.1"));
     assert_eq!(answer("no_reuse=true", 16.0).unwrap(), from(2.0, "comm/vllm/0.10.0"));
+    let reused = answer("mode=empirical reuse=true no_reuse=false gpus=4", 8.0);
+    assert_eq!(reused.unwrap(), from(6.0, "comm/vllm/0.9.1"));
     assert_eq!(answer("backend_version=0.9.5", 8.0).unwrap(), from(3.0, "vllm/0.9.2"));
     assert_says(answer("backend_version=0.9.5 no_reuse=true", 8.0), "no custom all-reduce rows");
     assert_says(answer("backend_version=0.10.0rc1", 8.0), "no vllm version");

@@ -2,7 +2,7 @@ use std::collections::HashMap;
 use std::fmt;
 
 use super::{Reach, Sites};
-use crate::nearest::{Bounds, Extent, KdTree, MOST_NEIGHBOURS, log_position};
+use crate::nearest::{Bounds, Extent, KdTree, log_position};
 use crate::point::in_domain;
 use crate::tree::{self, BestCase, Efficiency, Row, Tree};
 use crate::{BuildError, Point};
@@ -159,8 +159,7 @@ impl<const N: usize> SitesBuilder<N> {
 
     fn check(&self) -> Result<(), BuildError> {
         tree::check_axis::<N>("the curve axis", self.curve_axis)?;
-        tree::check_count("tail_points", self.tail_points, usize::MAX)?;
-        tree::check_count("neighbours", self.reach.neighbours, MOST_NEIGHBOURS)?;
+        tree::check_counts(self.tail_points, self.reach.neighbours)?;
         if let Some(limit) = self.reach.distance_limit.filter(|&limit| !in_domain(limit)) {
             return Err(BuildError::new(format!(
                 "the distance limit {limit:?} is not from 0 to 1e100"
