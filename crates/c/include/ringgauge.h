@@ -23,7 +23,7 @@ typedef enum ringgauge_status {
   RINGGAUGE_STATUS_INTERNAL = 5,
 } ringgauge_status;
 
-// How an estimate was obtained, from most to least direct.
+// How an estimate was obtained, from most to least direct. Later versions may add methods.
 typedef enum ringgauge_method {
   // This very point was measured.
   RINGGAUGE_METHOD_MEASURED = 0,

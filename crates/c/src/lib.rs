@@ -1,5 +1,5 @@
 //! ringgauge's collective estimates for C and C++. The comments on public items here become
-//! include/ringgauge.h.
+//! include/ringgauge.h. That header is the interface that stays; Rust programs use `ringgauge-comm`.
 //!
 //! ```
 //! use std::ffi::CStr;

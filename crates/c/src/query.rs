@@ -9,7 +9,7 @@ use crate::Estimator;
 use crate::arguments::{input, output, struct_size};
 use crate::status::{Failure, Status, guarded};
 
-/// How an estimate was obtained, from most to least direct.
+/// How an estimate was obtained, from most to least direct. Later versions may add methods.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {

@@ -40,6 +40,8 @@ pub unsafe extern "C" fn ringgauge_system_open(
     system: *mut *mut System,
 ) -> Status {
     guarded(|| {
+        #[cfg(feature = "parquet")]
+        ringgauge_files::hide_guarded_panics();
         // SAFETY: the caller's pointers are null or valid.
         let system = unsafe { output("system", system) }?.write(std::ptr::null_mut());
         // SAFETY: as above.

@@ -81,7 +81,7 @@ fn run(part: Part, out: &mut dyn Write) -> anyhow::Result<Outcome> {
 }
 
 fn main() -> ExitCode {
-    hide_caught_panics();
+    ringgauge_files::hide_guarded_panics();
     let cli = Cli::parse();
     let mut out = BufWriter::new(io::stdout());
     let result = run(cli.part, &mut out);
@@ -95,16 +95,6 @@ fn main() -> ExitCode {
             ExitCode::from(2)
         }
     }
-}
-
-/// A decoder's panic on a damaged file becomes an ordinary error.
-fn hide_caught_panics() {
-    let report = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        if !ringgauge_files::is_guarded() {
-            report(panic);
-        }
-    }));
 }
 
 fn is_closed_pipe(error: &anyhow::Error) -> bool {

@@ -1,7 +1,8 @@
 //! Running others' decoders, which panic on some damaged files.
 
 use std::cell::Cell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{self, AssertUnwindSafe, catch_unwind};
+use std::sync::Once;
 
 thread_local!(static GUARDED: Cell<bool> = const { Cell::new(false) });
 
@@ -13,7 +14,16 @@ pub fn guarded<T>(decode: impl FnOnce() -> T) -> Option<T> {
     result.ok()
 }
 
-/// Whether this thread is inside [`guarded`], so that a panic hook need say nothing.
-pub fn is_guarded() -> bool {
-    GUARDED.get()
+/// Stops the panic hook from printing what [`guarded`] catches. The hook belongs to the program,
+/// so only front ends call this. A second call does nothing.
+pub fn hide_guarded_panics() {
+    static HIDDEN: Once = Once::new();
+    HIDDEN.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !GUARDED.get() {
+                report(panic);
+            }
+        }));
+    });
 }

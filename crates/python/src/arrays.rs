@@ -8,6 +8,9 @@ use pyo3::types::{PyFloat, PyInt};
 
 use crate::errors::wrong_type;
 
+/// Fewer sizes take microseconds to price, where winning back the GIL can take milliseconds.
+const LONG: usize = 4096;
+
 /// A plain `float` or `int`, which needs no NumPy.
 #[inline]
 pub(crate) fn plain_number(value: &Bound<'_, PyAny>) -> Option<f64> {
@@ -38,14 +41,19 @@ pub(crate) fn floats<'py>(
     value: &Bound<'py, PyAny>,
 ) -> PyResult<PyReadonlyArrayDyn<'py, f64>> {
     static AS_ARRAY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    let array = AS_ARRAY.import(value.py(), "numpy", "asarray")?.call1((value,))?;
-    let array = array.cast_into::<PyUntypedArray>()?;
+    let array = match value.cast_exact::<PyUntypedArray>() {
+        Ok(array) => array.clone(),
+        Err(_) => AS_ARRAY.import(value.py(), "numpy", "asarray")?.call1((value,))?.cast_into()?,
+    };
     if !b"iuf".contains(&array.dtype().kind()) {
         return Err(wrong_type(format!("{what} must be numbers, not {}", array.dtype())));
     }
     let array = match array.cast::<PyArrayDyn<f64>>() {
         Ok(floats) if array.is_c_contiguous() && array.is_aligned() => floats.clone(),
-        _ => array.call_method1("astype", ("float64", "C"))?.cast_into()?,
+        _ => match array.cast::<PyArrayDyn<i64>>() {
+            Ok(whole) => whole.cast_array(false)?,
+            Err(_) => array.call_method1("astype", ("float64", "C"))?.cast_into()?,
+        },
     };
     Ok(array.try_into_readonly()?)
 }
@@ -62,8 +70,20 @@ pub(crate) fn answers<'py>(
         fill(&mut one)?;
         return Ok(PyFloat::new(py, one[0]).into_any());
     }
-    // Through Python, a failed allocation is a MemoryError and no panic.
-    let array = EMPTY.import(py, "numpy", "empty")?.call1((shape,))?;
-    fill(array.cast::<PyArrayDyn<f64>>()?.try_readwrite()?.as_slice_mut()?)?;
-    Ok(array)
+    let array = match *shape {
+        [length] if length < LONG => PyArrayDyn::zeros(py, shape, false),
+        // Through Python, a failed allocation is a MemoryError and no panic.
+        _ => EMPTY.import(py, "numpy", "empty")?.call1((shape,))?.cast_into()?,
+    };
+    fill(array.try_readwrite()?.as_slice_mut()?)?;
+    Ok(array.into_any())
+}
+
+/// Runs `work` on `count` numbers, without the GIL if that is worth it.
+pub(crate) fn detached_if_long<T: Send>(
+    py: Python<'_>,
+    count: usize,
+    work: impl FnOnce() -> T + Send,
+) -> T {
+    if count < LONG { work() } else { py.detach(work) }
 }

@@ -6,14 +6,13 @@ use std::sync::LazyLock;
 
 use numpy::PyUntypedArrayMethods;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyFloat, PyList, PyString, PyTuple, PyType};
+use pyo3::types::{PyDict, PyFloat, PyList, PyString, PyTuple};
 use ringgauge_comm::{self as comm, Catalog, Layer, Query, Size, Source};
 
-use crate::arrays::{answers, floats, number, plain_number};
+use crate::arrays::{answers, detached_if_long, floats, number, plain_number};
 use crate::errors::{guarded, invalid, of_comm, wrong_type};
 use crate::options::named;
-use crate::stored::{self, Reduced};
-use crate::values::{fields, plain, record};
+use crate::values::{fields, plain, record, reduced};
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -56,11 +55,7 @@ impl Estimator {
             for (name, text) in &texts {
                 query.set(name, text).map_err(of_comm)?;
             }
-            let mut catalog = catalog(data.as_ref(), snapshot)?;
-            if data.is_none() && texts.iter().any(|(name, _)| name.eq_ignore_ascii_case("tables")) {
-                // The shared catalog would remember a file after it, or the directory, changed.
-                catalog = Catalog::snapshot(catalog.name()).map_err(of_comm)?;
-            }
+            let catalog = catalog(data.as_ref(), snapshot)?;
             let inner = catalog.resolve(&query).map_err(of_comm)?;
 
             let (source, data): (_, OsString) = match data {
@@ -78,7 +73,7 @@ impl Estimator {
     /// The latency in milliseconds: the fastest query.
     ///
     /// `size` is in bytes, as in nccl-tests' size column, or text such as "64MiB". An array of
-    /// sizes gives an array of the same shape, and other threads run meanwhile.
+    /// sizes gives an array of the same shape, and other threads run during a long one.
     #[pyo3(signature = (size = None, *, elements = None))]
     fn latency_ms<'py>(
         &self,
@@ -102,7 +97,7 @@ impl Estimator {
     ) -> PyResult<Object<'py>> {
         guarded(|| {
             let estimate = self.inner.estimate(Asked::new(size, elements)?.one()?);
-            self.estimate_record(py, &estimate.map_err(of_comm)?)
+            estimate_record(py, &estimate.map_err(of_comm)?)
         })
     }
 
@@ -123,7 +118,7 @@ impl Estimator {
             let layer = Layer::new(named("tokens", tokens)?, elements_per_token);
             let estimate =
                 self.inner.layer(&layer.sequence_split(ranks).scale_factor(scale_factor));
-            self.estimate_record(tokens.py(), &estimate.map_err(of_comm)?)
+            estimate_record(tokens.py(), &estimate.map_err(of_comm)?)
         })
     }
 
@@ -170,6 +165,24 @@ impl Estimator {
         self.inner.collective().dtype().name()
     }
 
+    /// The kind of network, if the collective crosses it.
+    #[getter]
+    fn fabric(&self) -> Option<&'static str> {
+        self.inner.network().map(|(fabric, _)| fabric.name())
+    }
+
+    /// Each GPU's gigabits a second, if the collective crosses the network.
+    #[getter]
+    fn nic_gbps(&self) -> Option<f64> {
+        self.inner.network().map(|(_, nic_gbps)| nic_gbps)
+    }
+
+    /// The library that was asked for.
+    #[getter]
+    fn library(&self) -> &'static str {
+        self.inner.collective().library().name()
+    }
+
     /// The model.
     #[getter]
     fn model(&self) -> &'static str {
@@ -199,19 +212,10 @@ impl Estimator {
         format!("Estimator({})", keywords.collect::<Vec<_>>().join(", "))
     }
 
-    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Reduced<'py>> {
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
         let keywords = PyDict::new(py);
         self.keywords.iter().try_for_each(|(name, text)| keywords.set_item(name, text))?;
-        stored::reduce(&py.get_type::<Self>(), keywords)
-    }
-
-    #[classmethod]
-    fn _restore<'py>(
-        class: &Bound<'py, PyType>,
-        version: u32,
-        keywords: &Object<'py>,
-    ) -> PyResult<Object<'py>> {
-        stored::restore(class, version, keywords)
+        reduced(&py.get_type::<Self>(), keywords)
     }
 }
 
@@ -230,7 +234,7 @@ impl Estimator {
         let (amounts, in_elements) = (array.as_slice()?, asked.in_elements);
         let dtype = self.inner.collective().dtype();
         answers(py, array.shape(), |latencies_ms| {
-            py.detach(|| {
+            detached_if_long(py, amounts.len(), || {
                 if !in_elements {
                     return self.inner.fill_latency_ms(amounts, latencies_ms);
                 }
@@ -241,28 +245,22 @@ impl Estimator {
             .map_err(of_comm)
         })
     }
+}
 
-    fn estimate_record<'py>(
-        &self,
-        py: Python<'py>,
-        estimate: &comm::Estimate,
-    ) -> PyResult<Object<'py>> {
-        let collective = self.inner.collective();
-        let algbw = estimate.algbw_gb_per_s();
-        let fields = fields!(py,
-            bytes: estimate.bytes(),
-            latency_ms: estimate.latency_ms(),
-            low_ms: estimate.low_ms(),
-            high_ms: estimate.high_ms(),
-            power_w: estimate.power_w(),
-            energy_mj: estimate.energy_mj(),
-            algbw_gb_per_s: algbw,
-            busbw_gb_per_s: algbw.map(|algbw| algbw * collective.op().bus_factor(collective.gpus())),
-            method: estimate.method().name(),
-            source: estimate.source().map(|source| source_record(py, source)).transpose()?,
-        );
-        record("Estimate", &fields)
-    }
+fn estimate_record<'py>(py: Python<'py>, estimate: &comm::Estimate) -> PyResult<Object<'py>> {
+    let fields = fields!(py,
+        bytes: estimate.bytes(),
+        latency_ms: estimate.latency_ms(),
+        low_ms: estimate.low_ms(),
+        high_ms: estimate.high_ms(),
+        power_w: estimate.power_w(),
+        energy_mj: estimate.energy_mj(),
+        algbw_gb_per_s: estimate.algbw_gb_per_s(),
+        busbw_gb_per_s: estimate.busbw_gb_per_s(),
+        method: estimate.method().name(),
+        source: estimate.source().map(|source| source_record(py, source)).transpose()?,
+    );
+    record("Estimate", &fields)
 }
 
 fn source_record<'py>(py: Python<'py>, source: &Source) -> PyResult<Object<'py>> {

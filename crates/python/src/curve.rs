@@ -2,13 +2,13 @@
 
 use numpy::PyUntypedArrayMethods;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyFloat, PyString, PyType};
+use pyo3::types::{PyDict, PyFloat, PyString};
 use ringgauge_interp::{self as interp, Beyond};
 
-use crate::arrays::{answers, floats, number, plain_number};
+use crate::arrays::{answers, detached_if_long, floats, number, plain_number};
 use crate::errors::{guarded, invalid, of_miss};
 use crate::points::{Points, sample_record};
-use crate::stored::{self, Reduced};
+use crate::values::reduced;
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -53,7 +53,7 @@ impl Curve {
     }
 
     /// The latency at `at`, which may be fractional. An array gives an array of the same shape,
-    /// and other threads run meanwhile.
+    /// and other threads run during a long one.
     #[pyo3(signature = (at, /))]
     fn latency_ms<'py>(&self, at: &Object<'py>) -> PyResult<Object<'py>> {
         guarded(|| {
@@ -76,19 +76,10 @@ impl Curve {
         format!("<ringgauge.Curve of {} points>", self.inner.points().len())
     }
 
-    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Reduced<'py>> {
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
         let (keys, values) = self.inner.points().unzip();
         let keywords = Points { axes: 1, keys, values }.keywords(self.rules.bind(py))?;
-        stored::reduce(&py.get_type::<Self>(), keywords)
-    }
-
-    #[classmethod]
-    fn _restore<'py>(
-        class: &Bound<'py, PyType>,
-        version: u32,
-        keywords: &Object<'py>,
-    ) -> PyResult<Object<'py>> {
-        stored::restore(class, version, keywords)
+        reduced(&py.get_type::<Self>(), keywords)
     }
 }
 
@@ -98,7 +89,9 @@ impl Curve {
         let array = floats("the query", at)?;
         let xs = array.as_slice()?;
         answers(at.py(), array.shape(), |latencies_ms| {
-            let filled = at.py().detach(|| self.inner.fill_latency_ms(xs, latencies_ms));
+            let filled = detached_if_long(at.py(), xs.len(), || {
+                self.inner.fill_latency_ms(xs, latencies_ms)
+            });
             filled.map_err(|(index, miss)| {
                 of_miss(format_args!("index {index}, {}", xs[index]), miss)
             })

@@ -9,7 +9,6 @@ mod gates;
 mod graphs;
 mod options;
 mod points;
-mod stored;
 mod table;
 mod values;
 
@@ -17,6 +16,7 @@ use pyo3::prelude::*;
 
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    ringgauge_files::hide_guarded_panics();
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<comm::Estimator>()?;
     module.add_class::<curve::Curve>()?;

@@ -3,10 +3,10 @@
 use numpy::PyUntypedArrayMethods;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use ringgauge_interp::{Point, Resolution, Sample};
+use ringgauge_interp::{Point, Sample};
 
 use crate::arrays::floats;
-use crate::errors::{internal, invalid};
+use crate::errors::invalid;
 use crate::values::{fields, record};
 
 /// From here on, a float may be another whole number, rounded.
@@ -73,19 +73,11 @@ impl Points {
 }
 
 pub(crate) fn sample_record<'py>(py: Python<'py>, sample: &Sample) -> PyResult<Bound<'py, PyAny>> {
-    let resolution = match sample.resolution() {
-        Resolution::Exact => "exact",
-        Resolution::Blended => "blended",
-        Resolution::LoneBranch => "lone_branch",
-        Resolution::Extrapolated => "extrapolated",
-        Resolution::Transferred => "transferred",
-        other => return Err(internal(format!("the resolution {other:?} has no name"))),
-    };
     let fields = fields!(py,
         latency_ms: sample.latency_ms(),
         power_w: sample.power_w(),
         energy_mj: sample.energy_mj(),
-        resolution: resolution,
+        resolution: sample.resolution().name(),
     );
     record("Sample", &fields)
 }

@@ -1,7 +1,7 @@
 //! Results as plain Python values.
 
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyType};
 use serde::Serialize;
 
 use crate::errors::internal;
@@ -19,6 +19,14 @@ pub(crate) fn record<'py>(class: &str, fields: &Bound<'py, PyDict>) -> PyResult<
     let results =
         RESULTS.get_or_try_init(py, || py.import("ringgauge.results").map(Bound::unbind))?;
     results.bind(py).call_method(class, (), Some(fields))
+}
+
+/// What `__reduce__` returns for `class(**keywords)`.
+pub(crate) fn reduced<'py>(
+    class: &Bound<'py, PyType>,
+    keywords: Bound<'py, PyDict>,
+) -> PyResult<Bound<'py, PyAny>> {
+    class.py().import("ringgauge._stored")?.call_method1("reduce", (class, keywords))
 }
 
 /// A dict with these names as keys, or an early return with the error.

@@ -11,6 +11,18 @@ import ringgauge
 from ringgauge import BadFileError, Estimator, InvalidInputError, NoDataError
 
 H100 = {"system": "h100_sxm", "op": "all_reduce", "gpus": 8}
+RESOLVED = [
+    "system",
+    "op",
+    "gpus",
+    "nodes",
+    "dtype",
+    "fabric",
+    "nic_gbps",
+    "library",
+    "model",
+    "mode",
+]
 
 
 @pytest.fixture
@@ -38,7 +50,7 @@ def test_estimates_are_the_commands(command, options):
     handle = Estimator(**options)
     ours = dataclasses.asdict(handle.estimate("3MB"))
     ours["explanation"] = handle.explain(3_000_000)
-    for name in ("system", "op", "gpus", "nodes", "dtype", "model", "mode"):
+    for name in RESOLVED:
         ours[name] = getattr(handle, name)
     assert ours == row
     assert (handle.data, handle.findings) == (report["data"], report["findings"])
@@ -77,6 +89,9 @@ SIZES = np.arange(1, 25) * 100_003.0
         SIZES.reshape(2, 3, 4),
         SIZES.reshape(4, 6).T,
         SIZES.astype(np.uint32),
+        SIZES.astype(np.int64).reshape(4, 6).T,
+        SIZES.astype(">i8")[::2],
+        np.arange(5000),
         SIZES.astype(">f8"),
         SIZES[:0],
         unaligned(SIZES),
@@ -190,3 +205,10 @@ def test_misuse_is_named(handle):
         handle.estimate([1, 2])
     with pytest.raises(MemoryError):
         handle.latency_ms(np.broadcast_to(1.0, (2**55,)))
+
+
+def test_a_decoders_panic_is_an_error_and_is_not_printed(tmp_path, capfd):
+    (tmp_path / "own.yaml").write_text("data_dir: [!tag, x]")
+    with pytest.raises(BadFileError, match="this is not YAML"):
+        Estimator("own", "all_reduce", 8, data=tmp_path)
+    assert capfd.readouterr().err == ""

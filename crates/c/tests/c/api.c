@@ -1,5 +1,5 @@
-// Uses every function as a C program would. Its argument is a data tree with the system `mine`;
-// without one it leaves that part out. It prints answers for the caller to compare.
+// Uses every function as a C program would. Its argument is a data tree with the systems `mine`
+// and `damaged`; without one it leaves that part out. It prints answers for the caller to compare.
 
 #include <math.h>
 #include <stdio.h>
@@ -136,6 +136,8 @@ static void own_tree(const char *tree) {
   const char *findings;
   FAILS(ringgauge_system_open(OPTIONS(.name = "mine", .data = "absent"), &system), BAD_FILE,
         "absent");
+  FAILS(ringgauge_system_open(OPTIONS(.name = "damaged", .data = tree), &system), BAD_FILE,
+        "not YAML");
   OK(ringgauge_system_open(OPTIONS(.name = "mine", .data = tree), &system));
   OK(ringgauge_resolve(system, ALL_REDUCE(.gpus = 8), &measured));
   OK(ringgauge_resolve(system, COLLECTIVE(.op = "all_gather", .gpus = 8), &borrowed));

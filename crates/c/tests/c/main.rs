@@ -1,8 +1,8 @@
 //! Compiles api.c against the header and each library, and compares what it prints with the
-//! answers of the Rust library.
+//! answers of the Rust library. frozen.c is also compiled against the header of its release.
 #![cfg(all(unix, feature = "parquet"))]
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use ringgauge_comm::import::Import;
@@ -23,25 +23,46 @@ const SWEEP: &str =
 fn output_of(command: &mut Command) -> String {
     let output = command.output().unwrap();
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    assert_eq!(String::from_utf8_lossy(&output.stderr), "");
     String::from_utf8(output.stdout).unwrap()
 }
 
+fn in_package(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+fn shared_library() -> String {
+    format!("libringgauge{}", std::env::consts::DLL_SUFFIX)
+}
+
+/// The command that runs the program.
+fn compiled(source: &str, headers: &str, library: &str, folder: &Path) -> Command {
+    let program = folder.join("program");
+    let mut compile = Command::new("cc");
+    compile
+        .args(["-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-I"])
+        .args([in_package(headers), in_package(source)])
+        // Cargo leaves the libraries beside this test.
+        .arg(std::env::current_exe().unwrap().with_file_name(library))
+        .args(["-lpthread", "-ldl", "-lm", "-o"])
+        .arg(&program);
+    let output = compile.output().unwrap();
+    assert!(output.status.success(), "{compile:?}: {}", String::from_utf8_lossy(&output.stderr));
+    let mut run = Command::new(program);
+    run.current_dir(folder);
+    run
+}
+
 fn check(library: &str) {
-    let (scratch, package) = (tempfile::tempdir().unwrap(), Path::new(env!("CARGO_MANIFEST_DIR")));
-    let (program, tree) = (scratch.path().join("api"), scratch.path().join("tree"));
+    let scratch = tempfile::tempdir().unwrap();
+    let tree = scratch.path().join("tree");
     let mut import = Import::new("mine").unwrap();
     import.like("h100_sxm").read("sweep.csv", SWEEP.as_bytes()).unwrap();
     import.write(&tree).unwrap();
-    output_of(
-        Command::new("cc")
-            .args(["-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-I"])
-            .args([package.join("include"), package.join("tests/c/api.c")])
-            // Cargo leaves the libraries beside this test.
-            .arg(std::env::current_exe().unwrap().with_file_name(library))
-            .args(["-lpthread", "-ldl", "-lm", "-o"])
-            .arg(&program),
-    );
-    let printed = output_of(Command::new(program).arg(tree).current_dir(&scratch));
+    // The YAML parser panics on this, which must not be printed.
+    std::fs::write(tree.join("damaged.yaml"), "data_dir: [!tag, x]").unwrap();
+    let printed =
+        output_of(compiled("tests/c/api.c", "include", library, scratch.path()).arg(tree));
 
     let lines: Vec<_> = printed.lines().collect();
     assert_eq!((lines[0], lines.len()), (env!("CARGO_PKG_VERSION"), 1 + PRINTED.len()));
@@ -67,5 +88,15 @@ fn a_c_program_links_the_static_library() {
 
 #[test]
 fn a_c_program_links_the_shared_library() {
-    check(&format!("libringgauge{}", std::env::consts::DLL_SUFFIX));
+    check(&shared_library());
+}
+
+#[test]
+fn a_program_of_release_0_1_runs_whether_or_not_it_is_compiled_again() {
+    let release = "../../fixtures/frozen/0.1";
+    for headers in ["include", release] {
+        let scratch = tempfile::tempdir().unwrap();
+        let mut program = compiled("tests/c/frozen.c", headers, &shared_library(), scratch.path());
+        assert_eq!(output_of(program.arg(in_package(release).join("stored/tree"))), "0.3219\n");
+    }
 }

@@ -2,9 +2,16 @@
 
 from dataclasses import dataclass
 
+from ._stored import Reduced, reduce
+
+
+class _Result:
+    def __reduce__(self) -> Reduced:
+        return reduce(type(self), vars(self))
+
 
 @dataclass(frozen=True, kw_only=True)
-class Source:
+class Source(_Result):
     """The table behind an answer."""
 
     system: str
@@ -18,7 +25,7 @@ class Source:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Estimate:
+class Estimate(_Result):
     """How long a collective takes, how far to trust that, and where it comes from."""
 
     bytes: float
@@ -44,7 +51,7 @@ class Estimate:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sample:
+class Sample(_Result):
     """The answer of a Curve, a Grid or Sites."""
 
     latency_ms: float

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use numpy::PyUntypedArrayMethods;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyType};
+use pyo3::types::PyDict;
 use pyo3::{PyTraverseError, PyVisit};
 use ringgauge_interp::Sample;
 
@@ -15,7 +15,7 @@ use crate::arrays::{answers, floats};
 use crate::errors::{guarded, invalid, of_miss, wrong_type};
 use crate::options::Options;
 use crate::points::{Points, sample_record};
-use crate::stored::{self, Reduced};
+use crate::values::reduced;
 use best_case::{BestCase, unless_raised};
 use build::{Kind, Sampler};
 
@@ -73,20 +73,11 @@ impl Table {
         Ok(format!("<ringgauge.{class} of {} rows on {axes} axes>", values.len()))
     }
 
-    fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<Reduced<'py>> {
+    fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<Object<'py>> {
         let table = this.get();
         let keywords = table.points.keywords(table.options.bind(this.py()))?;
         keywords.set_item("best_case_ms", table.best_case.as_deref())?;
-        stored::reduce(&this.get_type(), keywords)
-    }
-
-    #[classmethod]
-    fn _restore<'py>(
-        class: &Bound<'py, PyType>,
-        version: u32,
-        keywords: &Object<'py>,
-    ) -> PyResult<Object<'py>> {
-        stored::restore(class, version, keywords)
+        reduced(&this.get_type(), keywords)
     }
 
     // The function is often a method of the object that holds the table, which makes a cycle.
