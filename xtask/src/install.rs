@@ -11,6 +11,8 @@ use crate::workspace::{self, output_of, run};
 const MAIN_JOB: &str = "comm query --system h100_sxm --op all_reduce --gpus 8 --size 64MiB";
 const ANSWER: &str = "0.3219";
 const MOST_DEPENDENCIES: usize = 20;
+/// Apache-2.0 asks that both travel with the data and rules that the crates embed.
+const LEGAL_FILES: [&str; 2] = ["LICENSE", "NOTICE"];
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 const OUTSIDE_PROGRAM: &str = r#"use ringgauge_comm::{Catalog, Collective, Error, Op, Size};
@@ -20,7 +22,8 @@ fn main() -> Result<(), Error> {
     Ok(())
 }
 "#;
-const PYTHON_PROGRAM: &str = "import ringgauge
+const PYTHON_PROGRAM: &str = "import importlib.metadata, ringgauge
+assert {'LICENSE', 'NOTICE'} <= {file.name for file in importlib.metadata.files('ringgauge')}
 print(f\"{ringgauge.Estimator('h100_sxm', 'all_reduce', 8).latency_ms(64 << 20):.4f}\")";
 
 /// A scratch folder outside the workspace, with a clone in it.
@@ -86,10 +89,13 @@ fn from_packages(trial: &Trial) -> Result<()> {
         let file = entry?.file_name().into_string().ok().context("a package has a plain name")?;
         let Some(name) = file.strip_suffix(&format!("-{VERSION}.crate")) else { continue };
         run(&mut trial.command("unpacked", "tar", &format!("xzf ../packaged/package/{file}")))?;
-        patches += &format!(
-            "{name} = {{ path = '{}' }}\n",
-            trial.at(&format!("unpacked/{name}-{VERSION}")).display()
-        );
+        let folder = trial.at(&format!("unpacked/{name}-{VERSION}"));
+        patches += &format!("{name} = {{ path = '{}' }}\n", folder.display());
+        for file in LEGAL_FILES {
+            let is_whole =
+                fs::read(folder.join(file)).ok() == Some(fs::read(workspace::root().join(file))?);
+            ensure!(is_whole, "the package {name} lacks {file}");
+        }
     }
     fs::create_dir(trial.at("unpacked/.cargo"))?;
     fs::write(trial.at("unpacked/.cargo/config.toml"), patches)?;
