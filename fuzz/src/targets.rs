@@ -173,7 +173,8 @@ fn logic(input: &[u8], folder: &Path) {
     let settings = || vec!["DepthU=32".parse().unwrap()];
     let arch = || "gfx950".parse().unwrap();
     let reads_again = |path: &Path| {
-        tensile::compare_parsers("written", &ringgauge_files::read_text(path).unwrap()).unwrap();
+        tensile::compare_parsers("written", &ringgauge_files::read_text(path, u64::MAX).unwrap())
+            .unwrap();
     };
 
     let augment = tensile::Augment::new(file, settings(), arch(), "x").out(Some(out.clone()));

@@ -69,7 +69,7 @@ pub(crate) fn run(binary: &Path, name: &str, material: &Material, seconds: u32) 
         .stderr(File::create(&log)?)
         .status()?;
     ensure!(status.success(), "{name} failed: see {}, and the input beside it", log.display());
-    let log = ringgauge_files::read_text(&log)?;
+    let log = ringgauge_files::read_text(&log, u64::MAX)?;
     let done = log.lines().rfind(|line| line.starts_with("Done ")).context("no run is logged")?;
     println!("{name}: {done}");
     Ok(())

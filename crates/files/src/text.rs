@@ -9,10 +9,10 @@ pub fn decoded<R: Read>(reader: R) -> impl Read {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader)
 }
 
-/// A whole text file, [`decoded`]. Bytes that are not UTF-8 become U+FFFD.
-pub fn read_text(path: &Path) -> io::Result<String> {
+/// The first `most_bytes` of a text file, [`decoded`]. Bytes that are not UTF-8 become U+FFFD.
+pub fn read_text(path: &Path, most_bytes: u64) -> io::Result<String> {
     let mut bytes = Vec::new();
-    decoded(File::open(path)?).read_to_end(&mut bytes)?;
+    decoded(File::open(path)?).take(most_bytes).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 

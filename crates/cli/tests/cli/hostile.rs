@@ -135,6 +135,16 @@ fn sheets_lists_and_system_files_have_limits() {
     refuses(QUERY, "data_dir: d\nnode: {num_gpus_per_node: 4097}", "from 1 to 4096");
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn huge_files_in_a_tree_are_not_read_whole() {
+    let ran = crate::harness::Scratch::new().shell(&format!(
+        "echo 'data_dir: d' > own.yaml && truncate -s 1G own.yaml && ln -s /dev/zero other.yaml && \
+         ulimit -d 65536 && ringgauge {QUERY}"
+    ));
+    assert!(ran.status == 2 && ran.stderr.contains("at most 1 MiB"), "{ran:?}");
+}
+
 #[test]
 fn env_files_listings_and_logic_have_limits() {
     refuses(ENV_FILE, format!("A=x\n{}", "A=$A$A\n".repeat(40)), "grows past 1 MiB");

@@ -23,7 +23,7 @@ pub(crate) fn system_names(root: &Path) -> Result<Vec<String>> {
     let names = entries(root)?.into_iter().filter_map(|name| {
         let name = name.strip_suffix(".yaml")?.to_owned();
         // Other YAML files lie beside the systems. A broken system file still counts as one.
-        let text = ringgauge_files::read_text(&system_file(root, &name)).ok();
+        let text = yaml::start_of(&system_file(root, &name)).ok();
         let is_system = text.is_none_or(|text| {
             let text = text.to_lowercase();
             ["data_dir", "num_gpus_per_node"].iter().any(|key| text.contains(key))

@@ -17,12 +17,16 @@ const LONGEST_SCALAR_BYTES: usize = 4096;
 
 pub(crate) fn read(path: &Path) -> Result<Figures> {
     let place = path.display();
-    let size = path.metadata().map_err(|cause| Error::file(&place, cause))?.len();
-    if size > LARGEST_FILE_BYTES {
+    let text = start_of(path).map_err(|cause| Error::file(&place, cause))?;
+    if text.len() as u64 > LARGEST_FILE_BYTES {
         return Err(Error::file(place, "a system file may hold at most 1 MiB"));
     }
-    let text = ringgauge_files::read_text(path).map_err(|cause| Error::file(&place, cause))?;
     flatten(&text).map_err(|(line, cause)| Error::file(format_args!("{place}:{line}"), cause))
+}
+
+/// All of a system file, and enough of a larger file to tell.
+pub(super) fn start_of(path: &Path) -> std::io::Result<String> {
+    ringgauge_files::read_text(path, LARGEST_FILE_BYTES + 1)
 }
 
 /// A mapping holds the key whose value is being read. Nothing inside a sequence is kept.

@@ -66,13 +66,17 @@ pub(super) fn is_report(start: &[u8]) -> bool {
 }
 
 pub(super) fn read(name: &str, input: impl Read) -> Result<Run> {
-    let report: Report = serde_json::from_reader(BufReader::new(input.take(LARGEST_FILE_BYTES)))
-        .map_err(|cause| {
-            Error::file(
-                format_args!("{name}:{}", cause.line()),
-                format_args!("it is not a whole nccl-tests report: {cause}"),
-            )
-        })?;
+    let mut input = input.take(LARGEST_FILE_BYTES + 1);
+    let report = serde_json::from_reader(BufReader::new(&mut input));
+    if input.limit() == 0 {
+        return Err(Error::file(name, "it is larger than 1 GiB"));
+    }
+    let report: Report = report.map_err(|cause| {
+        Error::file(
+            format_args!("{name}:{}", cause.line()),
+            format_args!("it is not a whole nccl-tests report: {cause}"),
+        )
+    })?;
     let program = report
         .args
         .first()
