@@ -1,5 +1,6 @@
 //! The resolved handle, and the hot path.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use ringgauge_findings::Finding;
@@ -216,6 +217,13 @@ impl Estimator {
     /// What a user of these answers should know, such as a spike that was left out.
     pub fn findings(&self) -> &[Finding] {
         &self.resolved.plan.findings
+    }
+
+    /// The [`findings`](Self::findings) of all these, each once.
+    pub fn findings_of<'a>(estimators: impl IntoIterator<Item = &'a Self>) -> Vec<Finding> {
+        let mut seen = HashSet::new();
+        let findings = estimators.into_iter().flat_map(Self::findings);
+        findings.filter(|finding| seen.insert(*finding)).cloned().collect()
     }
 
     #[inline(never)]

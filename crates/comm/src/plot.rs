@@ -5,7 +5,7 @@ use plotters::prelude::*;
 use crate::error::Result;
 use crate::hardware::layout_text;
 use crate::size::bytes_text;
-use crate::{Catalog, Error, Estimate, Estimator, Op, Query, Size};
+use crate::{Catalog, Dtype, Error, Estimate, Estimator, Finding, Op, Query, Size};
 
 const MOST_CURVES: usize = 24;
 const SAMPLES: u32 = 240;
@@ -73,6 +73,11 @@ impl Plot {
         Ok(self)
     }
 
+    /// What to know about its curves.
+    pub fn findings(&self) -> Vec<Finding> {
+        Estimator::findings_of(self.curves.iter().map(|(estimator, _)| estimator))
+    }
+
     /// Draws it.
     pub fn to_svg(&self) -> Result<String> {
         let (first, _) =
@@ -115,17 +120,20 @@ impl Plot {
             .map(|(estimator, _)| {
                 let collective = estimator.collective();
                 let network = collective.fabric.map(|fabric| fabric.to_string());
+                let dtype = Some(collective.dtype).filter(|&dtype| dtype != Dtype::Half);
                 let layout = layout_text(collective.gpus, estimator.nodes());
                 [
                     estimator.system().to_owned(),
                     collective.op.to_string(),
+                    dtype.map(|dtype| dtype.to_string()).unwrap_or_default(),
                     layout,
                     network.unwrap_or_default(),
+                    collective.nic_gbps().map(|gbps| format!("{gbps} Gb/s")).unwrap_or_default(),
                     collective.model.to_string(),
                 ]
             })
             .collect();
-        let joined = |own: &[String; 5], shared: bool| {
+        let joined = |own: &[String; 7], shared: bool| {
             let is_shared = |at: usize| words.iter().all(|other| other[at] == own[at]);
             let chosen =
                 (0..own.len()).filter(|&at| is_shared(at) == shared && !own[at].is_empty());

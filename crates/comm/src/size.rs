@@ -157,13 +157,15 @@ fn list(text: &str, one: impl Fn(&str) -> Result<f64>) -> Result<Vec<f64>> {
     Ok(values)
 }
 
-/// `64 MiB` where that is exact, else the bytes.
+/// `64 MiB` or `1.5 GB` where that is exact, else the bytes.
 pub(crate) fn bytes_text(bytes: f64) -> String {
-    let exact =
-        ["TiB", "GiB", "MiB", "KiB"].into_iter().zip((1..=4).rev()).find_map(|(unit, power)| {
-            let amount = bytes / 1024_f64.powi(power);
+    let units = [["TiB", "TB"], ["GiB", "GB"], ["MiB", "MB"], ["KiB", "kB"]];
+    let exact = units.into_iter().zip((1..=4).rev()).find_map(|(units, power)| {
+        units.into_iter().zip([1024_f64, 1000.0]).find_map(|(unit, base)| {
+            let amount = bytes / base.powi(power);
             (amount >= 1.0 && (amount * 4.0).fract() == 0.0).then(|| format!("{amount} {unit}"))
-        });
+        })
+    });
     exact.unwrap_or_else(|| format!("{bytes} B"))
 }
 
@@ -229,6 +231,13 @@ mod tests {
             assert!(bytes_from(text).is_err(), "{text}");
         }
         assert!(elements_from("4KiB").is_err());
+    }
+
+    #[test]
+    fn sizes_print_as_they_were_written() {
+        for text in ["1023 B", "1 KiB", "1.25 MiB", "3 MB", "1 GB", "1.5 GiB", "2048 TiB"] {
+            assert_eq!(bytes_text(bytes_from(text).unwrap()), text);
+        }
     }
 
     #[test]

@@ -16,6 +16,8 @@ use crate::{
     aisimulate,
 };
 
+pub(crate) const UNUSED_OPTION: &str = "option.unused";
+
 /// A system and a choice of its tables, which load at first use. Clones share everything.
 #[derive(Clone, Debug)]
 pub struct System(Arc<Opened>);
@@ -188,7 +190,7 @@ impl System {
             ),
         ];
         let unused = unused.into_iter().filter(|(applies, _)| *applies);
-        unused.map(|(_, message)| Finding::info("option.unused", message, "")).collect()
+        unused.map(|(_, message)| Finding::info(UNUSED_OPTION, message, "")).collect()
     }
 
     fn findings_on_sources(&self, collective: &Collective, plan: &Plan) -> Vec<Finding> {

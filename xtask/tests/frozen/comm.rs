@@ -2,8 +2,8 @@ use ringgauge_comm::batch::Batch;
 use ringgauge_comm::import::Import;
 use ringgauge_comm::plot::Plot;
 use ringgauge_comm::{
-    Catalog, Collective, Dtype, Error, Fabric, Layer, Library, Method, Mode, Model, Op, Query,
-    Size, Sources, audit, export, parse_counts, score,
+    Catalog, Collective, Dtype, Error, Estimator, Fabric, Layer, Library, Method, Mode, Model, Op,
+    Query, Size, Sources, audit, export, parse_counts, score,
 };
 
 const SNAPSHOT: &str = "aisimulate-0.13.0.dev20261027";
@@ -179,9 +179,12 @@ fn a_cluster_is_imported_checked_and_exported() -> Result<(), Error> {
     let sizes = [Size::parse_list_of_bytes("1k")?, Size::parse_list_of_elements("1k")?].concat();
     let table = export::Table::new(&[catalog.resolve(&query)?], &sizes)?;
     assert!(table.to_csv()?.starts_with(b"system,") && table.to_parquet()?.starts_with(b"PAR1"));
-    assert_eq!(batch.record_batch(table.record_batch())?.num_rows(), 2);
-    assert_eq!(export::vidur(&catalog, &query)?[0].0, "all_reduce.csv");
+    assert_eq!(batch.record_batch(table.record_batch())?.0.num_rows(), 2);
+    let profile: export::VidurProfile = export::vidur(&catalog, &query)?;
+    assert!(profile.files().any(|(name, csv)| name == "all_reduce.csv" && !csv.is_empty()));
     let network = export::astra_sim(&catalog, &query)?;
+    assert!(!profile.findings().is_empty() && !network.findings().is_empty());
+    assert!(Estimator::findings_of(&[catalog.resolve(&query)?]).is_empty());
     let tier = &network.tiers()[0];
     assert!(
         network.to_yaml().contains("npus_count") && tier.npus() == 4 && tier.latency_ns() > 0.0
@@ -191,6 +194,7 @@ fn a_cluster_is_imported_checked_and_exported() -> Result<(), Error> {
         assert!(
             plot.sizes(sizes[0], sizes[1]).add(&catalog, &query)?.to_svg()?.starts_with("<svg")
         );
+        assert!(plot.findings().is_empty());
     }
     Ok(())
 }

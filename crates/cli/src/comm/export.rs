@@ -1,13 +1,13 @@
 use std::fs;
 use std::io::{self, IsTerminal, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use ringgauge_comm::Size;
 use ringgauge_comm::export::{self, Table};
+use ringgauge_comm::{Estimator, Size};
 use serde_json::json;
 
-use super::options::{Data, Options, Sizes, findings_of, resolve_all};
+use super::options::{Data, Options, Sizes, resolve_all};
 use crate::output::{self, Outcome};
 
 const TABLE_DEFAULTS: [(&str, &str); 2] =
@@ -47,9 +47,10 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<Outcome> {
     let (catalog, sizes) = (args.data.catalog()?, args.sizes.list()?);
     let is_table = matches!(args.format, Format::Csv | Format::Parquet);
     ensure!(is_table || sizes.is_none(), "this format chooses its own sizes");
-    let (mut files, mut tiers, mut findings) =
-        (Vec::from_iter(args.out.clone()), Vec::new(), Vec::new());
-    match args.format {
+    let path = args.out.as_deref().filter(|path| *path != Path::new("-"));
+    ensure!(!args.json || path.is_some(), "--json takes standard output: give --out a file");
+    let (mut files, mut tiers) = (Vec::from_iter(path.map(Path::to_owned)), Vec::new());
+    let findings = match args.format {
         Format::Csv | Format::Parquet => {
             let estimators = resolve_all(&catalog, &args.options.queries(&TABLE_DEFAULTS)?)?;
             let table = Table::new(
@@ -58,38 +59,40 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<Outcome> {
             )?;
             let binary = args.format == Format::Parquet;
             ensure!(
-                !binary || args.out.is_some() || !io::stdout().is_terminal(),
+                !binary || path.is_some() || !io::stdout().is_terminal(),
                 "Parquet needs --out"
             );
             output::deliver(
                 out,
-                args.out.as_deref(),
+                path,
                 &if binary { table.to_parquet()? } else { table.to_csv()? },
             )?;
-            findings.extend(findings_of(&estimators).into_iter().cloned());
+            Estimator::findings_of(&estimators)
         }
         Format::Vidur => {
             let folder = files.pop().context("a Vidur profile is two files: give --out DIR")?;
             let profile = export::vidur(&catalog, &args.options.one_query()?)?;
             fs::create_dir_all(&folder)
                 .with_context(|| format!("cannot make {}", folder.display()))?;
-            for (name, contents) in profile {
-                output::deliver(out, Some(files.push_mut(folder.join(name))), &contents)?;
+            for (name, contents) in profile.files() {
+                output::deliver(out, Some(files.push_mut(folder.join(name))), contents)?;
             }
+            profile.findings().to_vec()
         }
         Format::AstraSim => {
             let network = export::astra_sim(&catalog, &args.options.one_query()?)?;
-            output::deliver(out, args.out.as_deref(), network.to_yaml().as_bytes())?;
+            output::deliver(out, path, network.to_yaml().as_bytes())?;
             tiers.extend_from_slice(network.tiers());
+            network.findings().to_vec()
         }
-    }
+    };
     if args.json {
         let files: Vec<_> = files.iter().map(|file| file.display().to_string()).collect();
         output::json(out, &json!({"files": files, "tiers": tiers, "findings": findings}))?;
         return Ok(Outcome::Fine);
     }
     findings.iter().for_each(output::note);
-    for tier in tiers.iter().filter(|_| args.out.is_some()) {
+    for tier in tiers.iter().filter(|_| path.is_some()) {
         let (npus, median, most) = (tier.npus(), tier.median_error_pct(), tier.max_error_pct());
         output::note(format_args!(
             "the tier of {npus} fits with a median error of {median:.1}%, and at most {most:.1}%"

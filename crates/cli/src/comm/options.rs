@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use ringgauge_comm::{Catalog, Estimator, Finding, Query, Size, parse_counts};
+use ringgauge_comm::{Catalog, Estimator, Query, Size, parse_counts};
 
 const MOST_QUERIES: usize = 10_000;
 
@@ -167,14 +167,4 @@ impl Sizes {
 
 pub(super) fn resolve_all(catalog: &Catalog, queries: &[Query]) -> Result<Vec<Estimator>> {
     Ok(queries.iter().map(|query| catalog.resolve(query)).collect::<Result<_, _>>()?)
-}
-
-/// Each finding once.
-pub(super) fn findings_of(estimators: &[Estimator]) -> Vec<&Finding> {
-    let mut seen = std::collections::HashSet::new();
-    estimators
-        .iter()
-        .flat_map(Estimator::findings)
-        .filter(|finding| seen.insert(*finding))
-        .collect()
 }

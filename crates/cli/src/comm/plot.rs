@@ -44,5 +44,6 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<Outcome> {
         plot.add(&catalog, &query)?;
     }
     output::deliver(out, args.out.as_deref(), plot.to_svg()?.as_bytes())?;
+    plot.findings().into_iter().for_each(output::note);
     Ok(Outcome::Fine)
 }

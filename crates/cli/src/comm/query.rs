@@ -7,7 +7,7 @@ use ringgauge_comm::{
 use serde::Serialize;
 use serde_json::json;
 
-use super::options::{Data, Options, Sizes, findings_of, resolve_all};
+use super::options::{Data, Options, Sizes, resolve_all};
 use crate::output::{self, Outcome};
 
 const MOST_ROWS: usize = 100_000;
@@ -108,7 +108,7 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<Outcome> {
         .iter()
         .flat_map(|estimator| sizes.iter().map(|&size| Row::new(estimator, size, args.explain)));
     let rows = rows.collect::<Result<Vec<_>>>()?;
-    let findings = findings_of(&estimators);
+    let findings = Estimator::findings_of(&estimators);
     if args.json {
         output::json(
             out,

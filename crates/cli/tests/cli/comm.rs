@@ -139,6 +139,17 @@ fn measurements_go_in_and_estimates_plots_and_exports_come_out() {
         let (status, stdout) = status(&format!("comm {words} --data tree --system mine"));
         assert!(status == 0 && stdout.contains(says), "{words}: {stdout}");
     }
+
+    // Nothing was measured within a node, and no output may pass the reference's off as one's own.
+    for words in ["plot", "export", "export --format astra-sim", "export --format vidur --out v"] {
+        let words = format!("comm {words} --gpus 8 --data tree --system mine");
+        let ran = run(ringgauge(&words).current_dir(folder.path()));
+        assert_eq!(ran.stderr.matches("source.borrowed").count(), 1, "{words}: {ran:?}");
+    }
+    for words in ["--format vidur", "--json"] {
+        let words = format!("comm export --system h100_sxm --out - {words}");
+        assert_eq!(status(&words), (2, String::new()));
+    }
 }
 
 /// A limit on file size stands in for a full disk.

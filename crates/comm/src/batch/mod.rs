@@ -140,7 +140,7 @@ impl Batch {
     }
 
     /// `queries` with the answers' columns added. Nulls stand for empty cells.
-    pub fn record_batch(&self, queries: &RecordBatch) -> Result<RecordBatch> {
+    pub fn record_batch(&self, queries: &RecordBatch) -> Result<(RecordBatch, Summary)> {
         let header = sheet::header_of(queries);
         let mut pricer = Pricer::new(&self.catalog, &self.defaults, self.size, &header)?;
         let mut answers = Vec::with_capacity(queries.num_rows());
@@ -156,6 +156,8 @@ impl Batch {
         let figures = FIGURES
             .map(|(_, figure)| real_column(estimates().map(|estimate| estimate.and_then(figure))));
         let columns = queries.columns().iter().cloned().chain(figures).chain(texts);
-        batch_of(output_names(&header.names).zip(columns))
+        let failed = estimates().filter(Option::is_none).count() as u64;
+        let summary = Summary { rows: answers.len() as u64, failed, findings: pricer.findings };
+        Ok((batch_of(output_names(&header.names).zip(columns))?, summary))
     }
 }

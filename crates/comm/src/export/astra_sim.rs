@@ -8,7 +8,7 @@ use crate::data::SystemData;
 use crate::error::Result;
 use crate::hardware::BYTES_PER_GIGABIT;
 use crate::score::quantile;
-use crate::{Catalog, Collective, Error, Estimator, Library, Mode, Query, Size, System};
+use crate::{Catalog, Collective, Error, Estimator, Finding, Library, Mode, Query, Size, System};
 
 /// The sizes fitted: 1 KiB to 4 GiB.
 const OCTAVES: std::ops::RangeInclusive<u32> = 10..=32;
@@ -85,12 +85,18 @@ impl Tier {
 #[derive(Clone, Debug, Serialize)]
 pub struct AstraSimNetwork {
     tiers: Vec<Tier>,
+    findings: Vec<Finding>,
 }
 
 impl AstraSimNetwork {
     /// Innermost first.
     pub fn tiers(&self) -> &[Tier] {
         &self.tiers
+    }
+
+    /// What to know about the estimates that were fitted.
+    pub fn findings(&self) -> &[Finding] {
+        &self.findings
     }
 
     /// The network file, with the fit's error in comments.
@@ -125,18 +131,17 @@ pub fn astra_sim(catalog: &Catalog, query: &Query) -> Result<AstraSimNetwork> {
         part.gpus = gpus;
         part
     };
-    let mut tiers = Vec::new();
+    let mut estimators = Vec::new();
     if gpus > domains {
-        tiers.push(Tier::fit(
-            &system.resolve(&part(gpus / domains, layout.nodes.div_ceil(domains)))?,
-        )?);
+        estimators.push(system.resolve(&part(gpus / domains, layout.nodes.div_ceil(domains)))?);
     }
     if domains > 1 {
         // Along the outer dimension each GPU talks to its like in the other domains.
         let across = part(domains, domains).with_library(Library::Nccl);
-        tiers.push(Tier::fit(&with_domains_as_nodes(&system)?.resolve(&across)?)?);
+        estimators.push(with_domains_as_nodes(&system)?.resolve(&across)?);
     }
-    Ok(AstraSimNetwork { tiers })
+    let tiers = estimators.iter().map(Tier::fit).collect::<Result<_>>()?;
+    Ok(AstraSimNetwork { tiers, findings: super::findings_of(&estimators) })
 }
 
 /// `system`, but with the network between any two nodes.

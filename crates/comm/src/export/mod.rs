@@ -10,9 +10,10 @@ use crate::batch::FIGURES;
 use crate::data::parquet::{self, batch_of, count_column, real_column, text_column};
 use crate::error::Result;
 use crate::sheet::{defused, write_error};
-use crate::{Error, Estimator, Size, Source};
+use crate::system::UNUSED_OPTION;
+use crate::{Error, Estimator, Finding, Size, Source};
 pub use astra_sim::{AstraSimNetwork, Tier, astra_sim};
-pub use vidur::vidur;
+pub use vidur::{VidurProfile, vidur};
 
 const MOST_ROWS: usize = 2_000_000;
 
@@ -84,6 +85,13 @@ impl Table {
     pub fn to_parquet(&self) -> Result<Vec<u8>> {
         parquet::write(&self.0)
     }
+}
+
+/// For layouts that a format chooses itself, where an option serves only some.
+fn findings_of<'a>(estimators: impl IntoIterator<Item = &'a Estimator>) -> Vec<Finding> {
+    let mut findings = Estimator::findings_of(estimators);
+    findings.retain(|finding| finding.code() != UNUSED_OPTION);
+    findings
 }
 
 fn to_csv(batch: &RecordBatch) -> Result<Vec<u8>> {

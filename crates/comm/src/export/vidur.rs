@@ -2,7 +2,7 @@
 
 use crate::data::parquet::{batch_of, count_column, real_column, text_column};
 use crate::error::Result;
-use crate::{Catalog, Collective, Estimate, Library, Op, Query, Size, System};
+use crate::{Catalog, Collective, Estimate, Estimator, Finding, Library, Op, Query, Size, System};
 
 /// Vidur fits a random forest, which is flat between and beyond its samples, so they are dense.
 const SIZES_PER_OCTAVE: u64 = 32;
@@ -10,12 +10,30 @@ const OCTAVES: std::ops::Range<u32> = 11..31;
 /// A normal distribution's middle 90%, in standard deviations.
 const BAND_WIDTH: f64 = 3.29;
 
-/// The names and contents of the files for `data/profiling/network/DEVICE/`, for the system and
-/// options of `query`. Its operation and GPU count play no part.
+/// The files for Vidur's `data/profiling/network/DEVICE/`.
+#[derive(Clone, Debug)]
+pub struct VidurProfile {
+    files: [(&'static str, Vec<u8>); 2],
+    findings: Vec<Finding>,
+}
+
+impl VidurProfile {
+    /// Each file's name and contents.
+    pub fn files(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        self.files.iter().map(|(name, contents)| (*name, contents.as_slice()))
+    }
+
+    /// What to know about the estimates in them.
+    pub fn findings(&self) -> &[Finding] {
+        &self.findings
+    }
+}
+
+/// The profile for the system and options of `query`. Its operation and GPU count play no part.
 ///
 /// An NVLink domain counts as one of Vidur's nodes. Vidur adds its own launch overhead, so none
 /// is added here.
-pub fn vidur(catalog: &Catalog, query: &Query) -> Result<Vec<(&'static str, Vec<u8>)>> {
+pub fn vidur(catalog: &Catalog, query: &Query) -> Result<VidurProfile> {
     let (system, all_reduce) =
         query.clone().set("op", "all_reduce")?.set("gpus", "2")?.open(catalog)?;
     let hardware = system.hardware();
@@ -38,21 +56,31 @@ pub fn vidur(catalog: &Catalog, query: &Query) -> Result<Vec<(&'static str, Vec<
     let apart = hardware.nodes_per_domain() + 1;
     let mut sends = vec![(send(apart, apart), 2, 1)];
     sends.extend((domain > 1).then(|| (send(2, hardware.fewest_nodes(2)), 2, 2)));
-    Ok(vec![
-        ("all_reduce.csv", profile(&system, "all_reduce", &all_reduces)?),
-        ("send_recv.csv", profile(&system, "send_recv", &sends)?),
-    ])
+    let resolved = |layouts: Vec<(Collective, u32, u32)>| -> Result<Vec<_>> {
+        let each = layouts.into_iter().map(|(collective, workers, per_node)| {
+            Ok((system.resolve(&collective)?, workers, per_node))
+        });
+        each.collect()
+    };
+    let (all_reduces, sends) = (resolved(all_reduces)?, resolved(sends)?);
+    let estimators = all_reduces.iter().chain(&sends).map(|(estimator, ..)| estimator);
+    Ok(VidurProfile {
+        findings: super::findings_of(estimators),
+        files: [
+            ("all_reduce.csv", profile(&system, "all_reduce", &all_reduces)?),
+            ("send_recv.csv", profile(&system, "send_recv", &sends)?),
+        ],
+    })
 }
 
 /// Each layout is a collective, and the workers and devices a node that Vidur knows it by.
-fn profile(system: &System, name: &str, layouts: &[(Collective, u32, u32)]) -> Result<Vec<u8>> {
+fn profile(system: &System, name: &str, layouts: &[(Estimator, u32, u32)]) -> Result<Vec<u8>> {
     let sizes = OCTAVES.flat_map(|octave| {
         (0..SIZES_PER_OCTAVE)
             .map(move |step| ((SIZES_PER_OCTAVE + step) << octave) / SIZES_PER_OCTAVE)
     });
     let mut rows = Vec::new();
-    for (collective, workers, per_node) in layouts {
-        let estimator = system.resolve(collective)?;
+    for (estimator, workers, per_node) in layouts {
         for bytes in sizes.clone() {
             rows.push((
                 estimator.estimate(Size::bytes(bytes))?,

@@ -104,7 +104,8 @@ fn record_batches_go_in_and_come_out() {
         RecordBatch::try_from_iter([gpus, reals("bytes", &[0.1 + 0.2, 4096.0, 1.0])]).unwrap();
     let batch = Batch::new(&BUILTIN)
         .defaults(query("system=h100_sxm op=all_reduce gpus=2 model=aisimulate"));
-    let answers = batch.record_batch(&queries).unwrap();
+    let (answers, summary) = batch.record_batch(&queries).unwrap();
+    assert_eq!((summary.rows(), summary.failed()), (3, 1));
     let latencies = answers["latency_ms"].as_primitive::<Float64Type>();
     let eight = builtin("system=h100_sxm op=all_reduce gpus=8 model=aisimulate");
     assert_eq!(latencies.value(0), eight.latency_ms(Size::fractional_bytes(0.1 + 0.2)).unwrap());

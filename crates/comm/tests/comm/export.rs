@@ -27,7 +27,9 @@ fn tables_import_back_to_the_same_bits() {
 
 #[test]
 fn a_vidur_profile_has_the_rows_that_vidur_selects_and_no_added_overhead() {
-    let files = export::vidur(&BUILTIN, &query("system=a100_sxm")).unwrap();
+    let profile = export::vidur(&BUILTIN, &query("system=a100_sxm fabric=ib")).unwrap();
+    assert_eq!(profile.findings(), []);
+    let files = Vec::from_iter(profile.files());
     let median_us = |file: usize, name: &str, workers: &str, per_node: &str| {
         let wanted = [
             ("collective", name),
@@ -35,7 +37,7 @@ fn a_vidur_profile_has_the_rows_that_vidur_selects_and_no_added_overhead() {
             ("devices_per_node", per_node),
             ("size", "1048576"),
         ];
-        let row = rows_of(&files[file].1)
+        let row = rows_of(files[file].1)
             .into_iter()
             .find(|row| wanted.iter().all(|(column, value)| row[*column] == *value));
         row.unwrap()[&format!("time_stats.{name}.median")].parse::<f64>().unwrap() * 1e3
@@ -46,7 +48,7 @@ fn a_vidur_profile_has_the_rows_that_vidur_selects_and_no_added_overhead() {
     assert_eq!(median_us(1, "send_recv", "2", "1"), ours("op=sendrecv nodes=2"));
     let tree = Tree::empty();
     assert_eq!(
-        tree.import(&files[0].1, |import| import.like("a100_sxm")).unwrap().curves().len(),
+        tree.import(files[0].1, |import| import.like("a100_sxm")).unwrap().curves().len(),
         4
     );
 }
@@ -89,4 +91,15 @@ fn a_plot_has_a_band_for_each_curve_a_dot_for_each_measurement_and_escaped_text(
     assert_eq!((svg.matches("<polygon").count(), svg.matches("<circle").count()), (2, 3));
     assert!(svg.contains("a&lt;b&gt;&amp;") && svg.contains("64 GPUs on 8 nodes"));
     assert_says(plot.sizes(Size::bytes(8), Size::bytes(8)).to_svg(), "two different sizes");
+}
+
+#[test]
+fn a_legend_tells_types_and_nic_speeds_apart() {
+    let mut plot = Plot::latency();
+    for words in ["dtype=int8 nic_gbps=100", "nic_gbps=200"] {
+        let words = format!("system=h100_sxm op=all_reduce gpus=16 {words}");
+        plot.add(&BUILTIN, &query(&words)).unwrap();
+    }
+    let svg = plot.to_svg().unwrap();
+    assert!(["int8", "100 Gb/s", "200 Gb/s"].iter().all(|words| svg.contains(words)));
 }
