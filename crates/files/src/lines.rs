@@ -41,13 +41,14 @@ impl LogShape {
 /// Calls `visit` with the number and text of each line that is not empty.
 ///
 /// The text is [`decoded`], and has no line ending, colour code, NUL or no-break space. A lone
-/// carriage return, as progress bars write, starts a new piece with the same number.
+/// carriage return, as progress bars write, starts a new piece with the same number, so that
+/// numbers are grep's. Only in text without any line feed does it start a new line.
 pub fn for_each_line(reader: impl Read, mut visit: impl FnMut(u64, &str)) -> io::Result<LogShape> {
     let mut reader = decoded(reader);
     let mut buffer = Vec::with_capacity(LONGEST_LINE_BYTES);
     let mut cleaned = Vec::new();
     let mut shape = LogShape::default();
-    let mut number = 1;
+    let (mut number, mut line_end) = (1, b'\r');
     loop {
         let room = LONGEST_LINE_BYTES - buffer.len();
         let read = reader.by_ref().take(room as u64).read_to_end(&mut buffer)?;
@@ -55,6 +56,9 @@ pub fn for_each_line(reader: impl Read, mut visit: impl FnMut(u64, &str)) -> io:
             refuse_other_formats(&buffer)?;
         }
         shape.bytes += read as u64;
+        if line_end == b'\r' && memchr(b'\n', &buffer).is_some() {
+            (number, line_end) = (1, b'\n');
+        }
         let mut emit = |number, piece: &[u8]| {
             if !piece.is_empty() {
                 shape.stray_bytes += visit_cleaned(piece, &mut cleaned, |text| visit(number, text));
@@ -63,7 +67,7 @@ pub fn for_each_line(reader: impl Read, mut visit: impl FnMut(u64, &str)) -> io:
         let mut start = 0;
         while let Some(length) = memchr2(b'\n', b'\r', &buffer[start..]) {
             emit(number, &buffer[start..start + length]);
-            number += u64::from(buffer[start + length] == b'\n');
+            number += u64::from(buffer[start + length] == line_end);
             start += length + 1;
         }
         let ended = read < room;
@@ -100,8 +104,10 @@ fn visit_cleaned(piece: &[u8], cleaned: &mut Vec<u8>, visit: impl FnOnce(&str)) 
     let mut rest = piece;
     while let Some(at) = memchr3(ESCAPE, 0, 0x07, rest) {
         cleaned.extend_from_slice(&rest[..at]);
-        stray += u64::from(rest[at] == 0);
-        let length = if rest[at] == ESCAPE { escape_length(&rest[at..]) } else { 1 };
+        // A log that was truncated under its writer starts with a long run of NULs.
+        let nuls = rest[at..].iter().position(|byte| *byte != 0).unwrap_or(rest.len() - at);
+        stray += nuls as u64;
+        let length = if rest[at] == ESCAPE { escape_length(&rest[at..]) } else { nuls.max(1) };
         rest = &rest[at + length..];
     }
     cleaned.extend_from_slice(rest);
@@ -146,6 +152,13 @@ mod tests {
         let expected = [(1, "a"), (3, "10%"), (3, "b\u{fffd}"), (4, "c")];
         assert_eq!(seen, expected.map(|(number, text)| (number, text.to_owned())));
         assert_eq!(lines("a\u{a0}b µs".as_bytes()), [(1, "a b µs".to_owned())]);
+    }
+
+    #[test]
+    fn carriage_returns_number_the_lines_only_where_there_is_no_line_feed() {
+        assert_eq!(lines(b"a\r\rb\r"), [(1, "a".to_owned()), (3, "b".to_owned())]);
+        let bar = "10%\r".repeat(LONGEST_LINE_BYTES / 2);
+        assert_eq!(lines(format!("{bar}\nb").as_bytes()).pop(), Some((2, "b".to_owned())));
     }
 
     #[test]
