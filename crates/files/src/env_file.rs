@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
+use std::ops::RangeInclusive;
 
 use crate::{LONGEST_LINE_BYTES, for_each_line};
 
@@ -15,31 +16,28 @@ const LONGEST_DEFAULT_BYTES: usize = 4096;
 /// Variables by name.
 pub type Variables = BTreeMap<String, String>;
 
-/// Applies the file's assignments to `variables`. Returns the number of each line that was
-/// neither an assignment nor a comment, and fails if there were only such lines.
-pub fn apply_env_file(reader: impl Read, variables: &mut Variables) -> io::Result<Vec<u64>> {
-    let mut skipped = Vec::new();
-    let mut applied = false;
-    let mut fault = None;
-    let mut room = MOST_ASSIGNED_BYTES;
+/// What [`apply_env_file`] left out.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Unapplied {
+    /// The lines that are neither an assignment nor a comment.
+    pub lines: Vec<u64>,
+    /// The variables whose value only a shell could work out, each with its first such line.
+    pub computed: BTreeMap<String, u64>,
+}
+
+/// Applies the file's assignments to `variables`. Fails if it has other lines only.
+pub fn apply_env_file(reader: impl Read, variables: &mut Variables) -> io::Result<Unapplied> {
+    let (unapplied, is_script, has_assignment, continued) = Default::default();
+    let room = MOST_ASSIGNED_BYTES;
+    let mut file = EnvFile { variables, unapplied, room, is_script, has_assignment, continued };
+    let mut outcome = Ok(());
     for_each_line(NulAsNewline(crate::decoded(reader)), |number, line| {
-        if line.len() >= LONGEST_LINE_BYTES {
-            fault.get_or_insert_with(|| format!("line {number} is longer than 1 MiB"));
-        }
-        let line = line.trim();
-        if line.is_empty() || line.starts_with('#') || fault.is_some() {
-            return;
-        }
-        match apply_line(line, variables, &mut room) {
-            Ok(true) => applied = true,
-            Ok(false) => skipped.push(number),
-            Err(why) => fault = Some(format!("line {number}: {why}")),
+        if outcome.is_ok() {
+            outcome = file.add(number, line);
         }
     })?;
-    if let (None, false, Some(first)) = (&fault, applied, skipped.first()) {
-        fault = Some(format!("line {first} is not NAME=VALUE, and no other line is"));
-    }
-    fault.map_or(Ok(skipped), |fault| Err(io::Error::new(io::ErrorKind::InvalidData, fault)))
+    let outcome = outcome.and_then(|()| file.finish());
+    outcome.map_err(|fault| io::Error::new(io::ErrorKind::InvalidData, fault))
 }
 
 /// `text` as one word of a POSIX shell command.
@@ -63,26 +61,79 @@ impl<R: Read> Read for NulAsNewline<R> {
     }
 }
 
-fn apply_line(
-    line: &str,
-    variables: &mut Variables,
-    room: &mut usize,
-) -> Result<bool, &'static str> {
-    if let Some(names) = line.strip_prefix("unset ") {
-        names.split_whitespace().for_each(|name| drop(variables.remove(name)));
-        return Ok(true);
+struct EnvFile<'a> {
+    variables: &'a mut Variables,
+    unapplied: Unapplied,
+    room: usize,
+    /// In a script, `A=1 srun x` gives A the value 1. Elsewhere a value may have spaces.
+    is_script: bool,
+    has_assignment: bool,
+    /// The lines so far of a command that backslashes continue: their numbers and their text.
+    continued: Option<(RangeInclusive<u64>, String)>,
+}
+
+impl EnvFile<'_> {
+    fn add(&mut self, number: u64, line: &str) -> Result<(), String> {
+        if let Some((lines, text)) = self.continued.take_if(|(lines, _)| lines.end() + 1 < number) {
+            self.apply(*lines.start(), &text, true)?;
+        }
+        let (first, mut text) = match self.continued.take() {
+            Some((lines, text)) => (*lines.start(), text),
+            None => (number, String::new()),
+        };
+        text.push_str(line);
+        if text.len() >= LONGEST_LINE_BYTES {
+            return Err(format!("line {first} is longer than 1 MiB"));
+        }
+        if text.trim_start().starts_with('#') {
+            self.is_script |= text.starts_with("#!") || text.starts_with("#SBATCH");
+        } else if text.ends_with(if self.is_script { "\\" } else { " \\" }) {
+            text.pop();
+            self.continued = Some((first..=number, text));
+        } else {
+            self.apply(first, &text, self.is_script || first < number)?;
+        }
+        Ok(())
     }
-    let exported = ["export ", "export\t", "declare -x "].iter().find_map(|k| line.strip_prefix(k));
-    let mut rest = exported.unwrap_or(line);
-    let mut applied = false;
-    while let Some((name, text)) = assignment(rest) {
-        let (value, after) = value_of(text, exported.is_some(), variables)?;
-        *room =
-            room.checked_sub(name.len() + value.len()).ok_or("the values pass 16 MiB in all")?;
-        variables.insert(name.to_owned(), value);
-        (rest, applied) = (after, true);
+
+    fn finish(mut self) -> Result<Unapplied, String> {
+        if let Some((lines, text)) = self.continued.take() {
+            self.apply(*lines.start(), &text, true)?;
+        }
+        match self.unapplied.lines.first().filter(|_| !self.has_assignment) {
+            Some(first) => Err(format!("line {first} is not NAME=VALUE, and no other line is")),
+            None => Ok(self.unapplied),
+        }
     }
-    Ok(applied)
+
+    fn apply(&mut self, number: u64, line: &str, shell: bool) -> Result<(), String> {
+        let line = line.trim();
+        if let Some(names) = line.strip_prefix("unset ") {
+            names.split_whitespace().for_each(|name| drop(self.variables.remove(name)));
+            self.has_assignment = true;
+            return Ok(());
+        }
+        let keywords = ["export ", "export\t", "declare -x "];
+        let exported = keywords.iter().find_map(|keyword| line.strip_prefix(keyword));
+        let mut rest = exported.unwrap_or(line);
+        if assignment(rest).is_none() && !line.is_empty() {
+            self.unapplied.lines.push(number);
+        }
+        let fault = |why| format!("line {number}: {why}");
+        while let Some((name, text)) = assignment(rest) {
+            self.has_assignment = true;
+            let value = value_of(text, shell || exported.is_some(), self.variables);
+            let Some((value, after)) = value.map_err(fault)? else {
+                self.unapplied.computed.entry(name.to_owned()).or_insert(number);
+                break;
+            };
+            let room = self.room.checked_sub(name.len() + value.len());
+            self.room = room.ok_or_else(|| fault("the values pass 16 MiB in all"))?;
+            self.variables.insert(name.to_owned(), value);
+            rest = after;
+        }
+        Ok(())
+    }
 }
 
 fn name_length(text: &str) -> usize {
@@ -99,13 +150,14 @@ fn assignment(text: &str) -> Option<(&str, &str)> {
     (!name.is_empty()).then_some((name, value))
 }
 
-/// The value that starts `text`, and what follows it. Quotes count in a shell line, and
-/// elsewhere only around the whole value, since `env` prints them as they are.
+/// The value that starts `text`, and what follows it; `None` if it is a command's output. Quotes
+/// count in a shell line, and elsewhere only around the whole value, since `env` prints them as
+/// they are.
 fn value_of<'a>(
     text: &'a str,
     shell: bool,
     variables: &Variables,
-) -> Result<(String, &'a str), &'static str> {
+) -> Result<Option<(String, &'a str)>, &'static str> {
     let quoting = shell || text.starts_with(['"', '\'']);
     let mut value = String::new();
     let mut quote = None;
@@ -123,6 +175,8 @@ fn value_of<'a>(
                 value.push_str(&rest[..1]);
                 rest = &rest[1..];
             }
+            (None | Some('"'), '`') if quoting => return Ok(None),
+            (None | Some('"'), '$') if rest.starts_with('(') => return Ok(None),
             (None | Some('"'), '$') => rest = expand(rest, variables, &mut value),
             _ => value.push(c),
         }
@@ -132,7 +186,7 @@ fn value_of<'a>(
     }
     match quote {
         Some(_) => Err("a quote is not closed; keep each value on one line"),
-        None => Ok((value.trim_end_matches(|c| !quoting && c == ' ').to_owned(), rest)),
+        None => Ok(Some((value.trim_end_matches(|c| !quoting && c == ' ').to_owned(), rest))),
     }
 }
 
@@ -198,6 +252,21 @@ mod tests {
         ] {
             assert_eq!(read(text).unwrap(), expected, "{text}");
         }
+    }
+
+    #[test]
+    fn a_job_script_is_read_as_a_shell_reads_it() {
+        for (text, expected) in [
+            ("A=1 \\\n  B=2 \\\n  srun C=3\nD=4 \\", "A<1>B<2>D<4>"),
+            ("#!/bin/sh\nA=Ring srun x\nB=/a:\\\n/b", "A<Ring>B</a:/b>"),
+            ("export A=\"x \\\r\ny\"\n# B=1 \\\nC=2\nsrun \\\n\nD=3", "A<x y>C<2>D<3>"),
+            ("export A=$(ip route | cut -f 1)\nB=\"`pwd`\"\nC='$(x)'", "C<$(x)>"),
+        ] {
+            assert_eq!(read(text).unwrap(), expected, "{text}");
+        }
+        let script = "srun \\\n x\nexport A=$((1 + 1))";
+        let unapplied = apply_env_file(script.as_bytes(), &mut Variables::new()).unwrap();
+        assert_eq!(unapplied, Unapplied { lines: vec![1], computed: [("A".into(), 3)].into() });
     }
 
     #[test]

@@ -24,7 +24,7 @@ mod text;
 
 pub use atomic::{write_atomic, write_atomic_with};
 pub use colours::without_colours;
-pub use env_file::{Variables, apply_env_file, shell_word};
+pub use env_file::{Unapplied, Variables, apply_env_file, shell_word};
 pub use guard::{guarded, hide_guarded_panics};
 pub use habits::{formula_error, yaml_hint};
 pub use lines::{LONGEST_LINE_BYTES, LogShape, for_each_line};

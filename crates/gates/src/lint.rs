@@ -111,6 +111,11 @@ fn odd_value(name: &str, value: &str, kind: ValueKind, release: Release) -> Opti
     }
     match name {
         _ if value.is_empty() => None,
+        _ if value.contains(" #") && !is_format => warn(
+            "env.value",
+            "keeps its comment as part of the value",
+            "Give it a line of its own.",
+        ),
         "NCCL_DEBUG" if !among(DEBUG_LEVELS, value) && !among("ATTN NONE", value) => {
             warn("env.value", "is no level, so nothing is logged", &one_of(DEBUG_LEVELS))
         }

@@ -114,10 +114,13 @@ impl Settings {
         let fault = match read {
             Err(error) => Some(format!("cannot be read: {error}")),
             Ok(size) if size as u64 > LARGEST_CONF_BYTES => Some("is larger than 1 MiB".into()),
-            Ok(_) => bytes.contains(&0).then(|| "is UTF-16 or binary, which NCCL ignores".into()),
+            Ok(_) if bytes.contains(&0) => Some("is UTF-16 or binary, which NCCL ignores".into()),
+            Ok(_) => (bytes.trim_ascii_end().contains(&b'\r') && !bytes.contains(&b'\n'))
+                .then(|| "has only carriage returns, so NCCL takes it for one line".into()),
         };
         if let Some(fault) = fault {
-            let (message, remedy) = (format!("the file {fault}"), "Save it as plain ASCII text.");
+            let (message, remedy) =
+                (format!("the file {fault}"), "Save it as plain ASCII text with Unix line ends.");
             findings.push(Finding::warning("conf.unreadable", message, remedy).at(file));
             return;
         }

@@ -169,13 +169,21 @@ impl Setup {
 
     /// Applies a dotenv file, the output of `env`, or the `export` lines of a job script.
     pub fn env_file(mut self, name: &str, contents: impl Read) -> Result<Self, Error> {
-        let skipped = apply_env_file(contents, &mut self.variables)
+        let unapplied = apply_env_file(contents, &mut self.variables)
             .map_err(|error| Error::new(format!("{name}: {error}")))?;
+        let skipped = unapplied.lines;
         if let Some(&first) = skipped.first() {
             let message = format!("{} line(s) are not NAME=VALUE and were skipped", skipped.len());
             let remedy = "If they set variables, give those with --env.";
             let place = Place::in_file(name).on_line(first);
             self.findings.push(Finding::info("env.skipped_lines", message, remedy).at(place));
+        }
+        for (variable, line) in unapplied.computed {
+            if variable.starts_with("NCCL_") || variable.starts_with("LD_") {
+                let message = format!("{variable} takes a shell to work out, so it was left out");
+                let finding = Finding::warning("env.computed", message, "Give it with --env.");
+                self.findings.push(finding.at(Place::in_file(name).on_line(line)));
+            }
         }
         Ok(self)
     }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use ringgauge_gates::{Setup, check};
+use ringgauge_gates::{Init, Setup, check};
 
 use crate::support::*;
 
@@ -25,6 +25,7 @@ fn odd_names_and_values_are_reported() {
         ("2.27.7", "NCCL_DEBUG", "1", "env.value", "INFO"),
         ("2.27.7", "NCCL_DEBUG_SUBSYS", "INIT,TUNE", "env.value", "TUNE"),
         ("2.27.7", "NCCL_P2P_LEVEL", "nvl", "env.value", "capitals"),
+        ("2.27.7", "NCCL_SOCKET_IFNAME", "eth0  # fast", "env.value", "comment"),
     ] {
         assert_says(&checked(release(nccl).variable(name, value)).findings, code, &[name, words]);
     }
@@ -39,6 +40,14 @@ fn sound_settings_and_other_programs_names_pass() {
     assert!(
         findings.iter().all(|it| !it.code().starts_with("env") && !it.code().starts_with("param"))
     );
+}
+
+#[test]
+fn a_value_that_a_script_computes_is_left_out_and_named() {
+    let script = "export MASTER_ADDR=$(hostname)\nexport NCCL_ALGO=$(cat algo)";
+    let report = checked(release("2.27.7").env_file("job.sh", script.as_bytes()).unwrap());
+    assert_eq!((report.init, report.variables.len()), (Init::Ok, 0));
+    assert_says(&report.findings[..1], "env.computed", &["job.sh:2", "NCCL_ALGO", "--env"]);
 }
 
 #[test]
@@ -64,6 +73,8 @@ fn the_first_value_wins_and_lines_are_taken_as_written() {
     assert_says(&findings, "conf.order", &["job.conf:2", "the environment"]);
     assert_says(&findings, "env.value", &["job.conf:3", "carriage return"]);
     assert_says(&findings, "conf.syntax", &["job.conf:5", "export"]);
+    fs::write(&conf, text.replace('\n', "\r")).unwrap();
+    assert_says(&with("2.30.3").findings, "conf.unreadable", &["only carriage returns"]);
 }
 
 #[test]
