@@ -1,12 +1,13 @@
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
-use ringgauge_findings::Finding;
+use ringgauge_findings::{Finding, Place, Severity};
 use serde::Serialize;
 
 use crate::data::ValueKind;
 use crate::generated::{LAST_SOURCE_READ, VARIABLES};
 use crate::names::joined;
-use crate::{Error, PluginKind, Release, Report, Setup, Verdict, check};
+use crate::{Collective, Error, PluginKind, Release, Report, Setup, Verdict, check};
 
 /// One answer that differs between two releases.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -35,7 +36,7 @@ pub struct Diff {
     /// Variables that the set-up leaves unset and whose default differs. NCCL writes a negative
     /// default for a value that it chooses itself.
     pub defaults: Vec<Change>,
-    /// Findings that only `to` has, errors first.
+    /// Findings that only `to` has, errors first. One that differs only in its details is the same.
     pub findings: Vec<Finding>,
     /// Findings that only `from` has.
     pub resolved: Vec<Finding>,
@@ -46,8 +47,9 @@ pub fn diff(setup: &Setup, from: Release, to: Release) -> Result<Diff, Error> {
     let before = check(&setup.clone().release(from))?;
     let after = check(&setup.clone().release(to))?;
     let only_in = |one: &Report, other: &Report| -> Vec<Finding> {
-        let others: std::collections::HashSet<_> = other.findings.iter().collect();
-        one.findings.iter().filter(|finding| !others.contains(finding)).cloned().collect()
+        let others: HashSet<_> = other.findings.iter().flat_map(topics).collect();
+        let is_own = |finding: &&Finding| topics(finding).any(|topic| !others.contains(&topic));
+        one.findings.iter().filter(is_own).cloned().collect()
     };
     let mut findings = only_in(&after, &before);
     let mut resolved = only_in(&before, &after);
@@ -56,6 +58,15 @@ pub fn diff(setup: &Setup, from: Release, to: Release) -> Result<Diff, Error> {
     findings.sort_by_key(|finding| Reverse(finding.severity()));
     let (changes, defaults) = (changes(&before, &after), defaults(&before, &after));
     Ok(Diff { from, to, changes, defaults, findings, resolved })
+}
+
+/// What makes a finding the same under another release. A message names its subject, or the
+/// collectives that it is about, before the first colon; the details after it vary by release.
+fn topics(finding: &Finding) -> impl Iterator<Item = (&str, Severity, Option<&Place>, &str)> {
+    let head = finding.message().split(": ").next().unwrap_or_default();
+    let is_list = head.split(", ").all(|name| name.parse::<Collective>().is_ok());
+    let subjects = head.splitn(if is_list { usize::MAX } else { 1 }, ", ");
+    subjects.map(|subject| (finding.code(), finding.severity(), finding.place(), subject))
 }
 
 fn changes(before: &Report, after: &Report) -> Vec<Change> {

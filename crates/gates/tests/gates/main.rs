@@ -1,6 +1,7 @@
 //! The crate's behaviour through its public API.
 
 mod cases;
+mod diff;
 mod environment;
 mod explain;
 mod observed;
