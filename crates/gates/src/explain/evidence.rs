@@ -26,11 +26,14 @@ pub(super) struct Noted {
 pub(super) struct Evidence {
     pub(super) files: Vec<String>,
     pub(super) records: u64,
+    crowded_records: u64,
     pub(super) has_info: bool,
     /// Whether Ray folded some ranks' lines away.
     pub(super) folded: bool,
     pub(super) processes: Processes,
     pub(super) releases: Tally,
+    /// The releases with their CUDA builds, which PyTorch leaves out when it quotes a banner.
+    pub(super) builds: Tally,
     /// The releases that print every shape seen.
     pub(super) span: Option<Span>,
     pub(super) networks: Tally,
@@ -63,6 +66,7 @@ pub(super) struct Evidence {
 impl Evidence {
     pub(super) fn add(&mut self, line: u64, record: &Record) {
         self.records += 1;
+        self.crowded_records += u64::from(record.is_crowded);
         self.has_info |= record.level == Level::Info && !record.body.starts_with("NCCL version");
         self.folded |= record.repeats > 1;
         let body = record.body;
@@ -92,12 +96,30 @@ impl Evidence {
         }
     }
 
+    /// Whether processes wrote into each other's lines, as when buffered output is merged. A few
+    /// records then share a line; in a paste that lost its line ends, most do.
+    pub(super) fn is_torn(&self) -> bool {
+        self.crowded_records > 0 && self.crowded_records * 4 < self.records
+    }
+
+    /// The usual release, with its build if a banner gives it.
+    pub(super) fn nccl(&self) -> Option<&str> {
+        let release = self.releases.usual()?;
+        let is_its_build = |build: &&str| build.split('+').next() == Some(release);
+        self.builds.usual().filter(is_its_build).or(Some(release))
+    }
+
     fn known(&mut self, shape: &'static Shape, body: &str, fields: &Fields, origin: Origin) {
         let number = |at: usize| fields[at].parse::<u32>().ok();
         match shape.event {
             Event::Version => {
                 let word = fields[0].split(' ').next().unwrap_or_default();
-                version_in_banner(word).inspect(|version| self.releases.add(version, origin));
+                let Some(version) = version_in_banner(word) else { return };
+                let release = version.split('+').next().unwrap_or_default();
+                self.releases.add(release, origin);
+                if release != version {
+                    self.builds.add(&version, origin);
+                }
             }
             Event::Network if !fields[0].is_empty() => self.networks.add(fields[0], origin),
             Event::Setting => self.setting(body, origin),

@@ -59,7 +59,7 @@ impl LogReader {
         evidence.files.push(name.to_owned());
         let mut splitter = Splitter::new();
         let shape = for_each_line(log, |number, line| {
-            splitter.split(line, |record| evidence.add(number, &record));
+            splitter.split(number, line, |record| evidence.add(number, &record));
         });
         let shape = shape.map_err(|error| Error::new(format!("{name}: {error}")))?;
         if evidence.records == before {
@@ -72,10 +72,13 @@ impl LogReader {
     }
 
     /// What the logs show. Fails if none had a line from NCCL.
-    pub fn finish(self) -> Result<Explanation, Error> {
+    pub fn finish(mut self) -> Result<Explanation, Error> {
         if self.evidence.records == 0 {
             let names = self.without_records.join(", ");
             return Err(Error::new(format!("no NCCL lines in {names}. {NO_LINES}")));
+        }
+        if self.evidence.is_torn() {
+            self.evidence.processes.forget_scraps();
         }
         let mut explanation = summary::explain(&self.evidence);
         explanation.findings.extend(self.without_records.into_iter().map(|name| {

@@ -21,6 +21,8 @@ pub(super) struct Record<'a> {
     /// All that precedes the body: launcher prefixes, then NCCL's header if there is one.
     lead: &'a str,
     pub(super) repeats: u64,
+    /// Whether the next record is on the same line.
+    pub(super) is_crowded: bool,
 }
 
 impl<'a> Record<'a> {
@@ -38,38 +40,52 @@ pub(super) struct Splitter {
     nccl: Finder<'static>,
     last_error: Finder<'static>,
     sharp_error: Finder<'static>,
-    after_last_error: bool,
+    /// The line on which the text after PyTorch's `Last error:` is due.
+    last_error_line: Option<u64>,
 }
 
 impl Splitter {
     pub(super) fn new() -> Self {
         let [nccl, last_error, sharp_error] = ["NCCL ", "Last error:", "] ERROR "].map(Finder::new);
-        Self { nccl, last_error, sharp_error, after_last_error: false }
+        Self { nccl, last_error, sharp_error, last_error_line: None }
     }
 
-    pub(super) fn split<'a>(&mut self, line: &'a str, mut visit: impl FnMut(Record<'a>)) {
+    pub(super) fn split<'a>(
+        &mut self,
+        number: u64,
+        line: &'a str,
+        mut visit: impl FnMut(Record<'a>),
+    ) {
         let (line, repeats) = without_repeats(line);
-        let mut visit = |level, lead, body: &'a str| {
-            visit(Record { level, lead, body: body.trim_end(), repeats });
+        let mut visit = |level, lead, body: &'a str, is_crowded| {
+            visit(Record { level, lead, body: body.trim_end(), repeats, is_crowded });
         };
         let mut rest = line;
         let Some(mut next) = self.next_tag(rest) else {
-            return self.without_header(line, visit);
+            return self
+                .without_header(number, line, |level, lead, body| visit(level, lead, body, false));
         };
-        self.after_last_error = false;
+        self.last_error_line = None;
         loop {
             let (at, level, tag_bytes) = next;
             let (lead, after) = (&rest[..at], &rest[at + tag_bytes..]);
             // A bare banner is its own body, so the search goes on past its first word.
             let skip = if tag_bytes == 0 { "NCCL ".len() } else { 0 };
             let own_banner = if after.starts_with("NCCL version ") { "NCCL ".len() } else { skip };
-            let Some((at, next_level, tag_bytes)) = self.next_tag(&after[own_banner..]) else {
-                return visit(level, lead, without_export_syntax(lead, after));
+            let Some((at, next_level, next_tag_bytes)) = self.next_tag(&after[own_banner..]) else {
+                visit(level, lead, without_export_syntax(lead, after), false);
+                // PyTorch's message quotes the banner, and may go on in the same line.
+                if tag_bytes == 0 {
+                    self.without_header(number, line, |level, lead, body| {
+                        visit(level, lead, body, false)
+                    });
+                }
+                return;
             };
             let at = at + own_banner;
-            let end = if tag_bytes == 0 { at } else { start_of_record(&after[..at], lead) };
-            visit(level, lead, without_export_syntax(lead, &after[..end]));
-            (rest, next) = (&after[end..], (at - end, next_level, tag_bytes));
+            let end = if next_tag_bytes == 0 { at } else { start_of_record(&after[..at], lead) };
+            visit(level, lead, without_export_syntax(lead, &after[..end]), true);
+            (rest, next) = (&after[end..], (at - end, next_level, next_tag_bytes));
         }
     }
 
@@ -96,20 +112,22 @@ impl Splitter {
 
     fn without_header<'a>(
         &mut self,
+        number: u64,
         line: &'a str,
         mut visit: impl FnMut(Level, &'a str, &'a str),
     ) {
-        if std::mem::take(&mut self.after_last_error) {
+        if self.last_error_line.take() == Some(number) {
             let text = split_prefixes(line).text.trim_start();
             if !text.is_empty() {
                 visit(Level::Warning, &line[..line.len() - text.len()], text);
             }
         } else if let Some(at) = self.last_error.find(line.as_bytes()) {
             let rest = line[at + self.last_error.needle().len()..].trim();
-            self.after_last_error = rest.is_empty();
+            self.last_error_line = rest.is_empty().then_some(number + 1);
             // PyTorch's message may have been printed on one line, with its newlines escaped.
-            if let Some(escaped) = rest.strip_prefix("\\n") {
-                visit(Level::Warning, &line[..at], escaped.split("\\n").next().unwrap_or(escaped));
+            let escaped = rest.strip_prefix("\\n").and_then(|text| text.split("\\n").next());
+            if let Some(text) = escaped.filter(|text| !text.is_empty()) {
+                visit(Level::Warning, &line[..at], text);
             }
         } else if let Some(at) = self.sharp_error.find(line.as_bytes()) {
             let (lead, body) = (&line[..at], &line[at + self.sharp_error.needle().len()..]);
@@ -179,7 +197,7 @@ mod tests {
 
     fn records(line: &str) -> Vec<String> {
         let mut seen = Vec::new();
-        Splitter::new().split(line, |record| {
+        Splitter::new().split(1, line, |record| {
             seen.push(format!("{}>{}", record.process().unwrap_or("?"), record.body));
         });
         seen

@@ -40,7 +40,7 @@ pub struct LoggedPlugin {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Disagreement {
-    /// `release`, `network`, `multicast`, a kind of plugin or a variable.
+    /// `release`, `build`, `network`, `multicast`, a kind of plugin or a variable.
     pub subject: String,
     /// The values, the most common first.
     pub values: Vec<Sighting>,
@@ -87,7 +87,7 @@ struct Summary<'a> {
 }
 
 pub(super) fn explain(evidence: &Evidence) -> Explanation {
-    let nccl = evidence.releases.usual();
+    let nccl = evidence.nccl();
     let release = nccl.and_then(|text| text.parse().ok());
     let mut summary = Summary { evidence, release, findings: Vec::new() };
     summary.findings.extend(release.and_then(Release::caveat));
@@ -198,13 +198,17 @@ impl Summary<'_> {
             ("network".to_owned(), evidence.networks.clone()),
             ("multicast".to_owned(), evidence.multicast.clone()),
         ];
+        if evidence.releases.0.len() == 1 {
+            subjects.push(("build".to_owned(), evidence.builds.clone()));
+        }
         let plugins = evidence.plugins.iter();
         subjects.extend(plugins.map(|(kind, tally)| (format!("{kind} plugin"), tally.clone())));
         for (name, tally) in &evidence.settings {
             let mut tally = tally.clone();
             let silent = evidence.completed.silent_in(&tally);
-            let all_are_heard =
-                !evidence.folded && tally.0.values().all(|who| who.process_count() > 0);
+            let all_are_heard = !evidence.folded
+                && !evidence.is_torn()
+                && tally.0.values().all(|who| who.process_count() > 0);
             if LOGGED_BY_ALL.contains(&name.as_str()) && all_are_heard && silent.process_count() > 0
             {
                 tally.0.insert("(not set)".into(), silent);
@@ -223,7 +227,11 @@ impl Summary<'_> {
             let message = format!("ranks disagree on {subject}: {}", joined(sides, "; "));
             let remedy = "Give every node the same libraries, devices and variables (mpirun -x, \
                           srun --export). If these are logs of several jobs, read them apart.";
-            let is_fatal = matches!(subject.as_str(), "release" | "network");
+            let is_scrap = |value: &Sighting| value.lines == 1 && !state::is_built_in(&value.value);
+            let may_be_torn = evidence.is_torn() && values[1..].iter().all(is_scrap);
+            let remedy =
+                if may_be_torn { "Look at that line first: it may be torn." } else { remedy };
+            let is_fatal = matches!(subject.as_str(), "release" | "network") && !may_be_torn;
             let severity = if is_fatal { Severity::Error } else { Severity::Warning };
             self.findings.push(Finding::new(severity, "log.disagreement", message, remedy));
             disagreements.push(Disagreement { subject, values });
@@ -255,6 +263,12 @@ impl Summary<'_> {
                 "log.folded",
                 "Ray folded repeated lines, which hides ranks",
                 "Run with RAY_DEDUP_LOGS=0.",
+            ),
+            (
+                evidence.is_torn(),
+                "log.torn",
+                "processes wrote into each other's lines, so some records are cut or lost",
+                "Run with NCCL_DEBUG_FILE=nccl.%h.%p.log, which also loses none when a job dies.",
             ),
             (
                 evidence.processes.overflowed,

@@ -18,6 +18,7 @@ struct Process {
     /// Its ranks in the largest communicator seen, and that one's size. 0 for a launcher's number.
     ranks: Vec<u32>,
     world: u32,
+    lines: u64,
 }
 
 #[derive(Default)]
@@ -25,6 +26,8 @@ pub(super) struct Processes {
     ids: HashMap<String, usize>,
     all: Vec<Process>,
     latest: usize,
+    /// A process with no more lines than this is not believed.
+    scrap_lines: u64,
     pub(super) overflowed: bool,
 }
 
@@ -32,7 +35,8 @@ impl Processes {
     /// The writer of a record that has NCCL's header.
     pub(super) fn id(&mut self, record: &Record) -> Option<usize> {
         let name = clipped(record.process()?);
-        if self.all.get(self.latest).is_some_and(|latest| latest.name == name) {
+        if let Some(latest) = self.all.get_mut(self.latest).filter(|latest| latest.name == name) {
+            latest.lines += 1;
             return Some(self.latest);
         }
         self.latest = match self.ids.get(name) {
@@ -44,11 +48,21 @@ impl Processes {
             None => {
                 let ranks = record.launcher_rank().into_iter().collect();
                 self.ids.insert(name.to_owned(), self.all.len());
-                self.all.push(Process { name: name.to_owned(), ranks, world: 0 });
+                self.all.push(Process { name: name.to_owned(), ranks, world: 0, lines: 0 });
                 self.all.len() - 1
             }
         };
+        self.all[self.latest].lines += 1;
         Some(self.latest)
+    }
+
+    /// A torn header names a process that never was, and names it once.
+    pub(super) fn forget_scraps(&mut self) {
+        self.scrap_lines = self.all.iter().any(|process| process.lines > 1).into();
+    }
+
+    fn believed(&self, ids: impl Iterator<Item = usize>) -> impl Iterator<Item = &Process> {
+        ids.map(|id| &self.all[id]).filter(|process| process.lines > self.scrap_lines)
     }
 
     pub(super) fn has_rank(&mut self, id: usize, rank: u32, world: u32) {
@@ -64,15 +78,15 @@ impl Processes {
     }
 
     pub(super) fn len(&self) -> usize {
-        self.all.len()
+        self.believed(0..self.all.len()).count()
     }
 
     pub(super) fn hosts(&self) -> usize {
-        self.all.iter().map(Process::host).collect::<BTreeSet<_>>().len()
+        self.believed(0..self.all.len()).map(Process::host).collect::<BTreeSet<_>>().len()
     }
 
     pub(super) fn sighting(&self, value: &str, who: &Who) -> Sighting {
-        let processes = || who.processes.iter().map(|id| &self.all[id]);
+        let processes = || self.believed(who.processes.iter());
         let mut ranks: BTreeSet<_> = processes().flat_map(|it| it.ranks.iter().copied()).collect();
         ranks.extend(who.launcher_ranks.iter().map(|rank| rank as u32));
         let hosts: BTreeSet<_> = processes().map(Process::host).collect();

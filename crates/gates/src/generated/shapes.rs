@@ -46,6 +46,7 @@ const GIN_UNSUPPORTED: Note = Note { code: "gin.unsupported", severity: Severity
 const NET_OFI_FAILED: Note = Note { code: "net.ofi_failed", severity: Severity::Warning, cause: "the AWS plugin did not start", remedy: "Check the EFA devices with `fi_info -p efa` in the job's image." };
 const INIT_DUPLICATE_GPU: Note = Note { code: "init.duplicate_gpu", severity: Severity::Error, cause: "two ranks use the same GPU", remedy: "Select each rank's device by its local rank before making the communicator." };
 const NET_NO_INTERFACE: Note = Note { code: "net.no_interface", severity: Severity::Error, cause: "no network interface matches", remedy: "Set NCCL_SOCKET_IFNAME to an interface that exists on every node." };
+const NET_CONNECT_RETRIED: Note = Note { code: "net.connect_retried", severity: Severity::Warning, cause: "a TCP connection to another rank did not succeed at once", remedy: "If the job hangs, set NCCL_SOCKET_IFNAME to an interface that joins the nodes, and check firewalls." };
 const NET_CONNECT_FAILED: Note = Note { code: "net.connect_failed", severity: Severity::Error, cause: "a rank could not reach another over TCP", remedy: "Set NCCL_SOCKET_IFNAME to an interface that joins the nodes; check firewalls and whether the peer died." };
 const NET_PEER_CLOSED: Note = Note { code: "net.peer_closed", severity: Severity::Error, cause: "another rank went away", remedy: "Find the first error on that peer; this line is only its consequence." };
 const NET_IB_COMPLETION: Note = Note { code: "net.ib_completion", severity: Severity::Error, cause: "an RDMA transfer ended in error", remedy: "Status 12 is a retry timeout: check the peer, the links, NCCL_IB_GID_INDEX and NCCL_IB_TIMEOUT." };
@@ -222,8 +223,15 @@ pub(crate) static SHAPES: &[Shape] = &[
     Shape { pieces: &[Text("Multiple Ranks are using the same GPU")], span: None, event: Event::Note, note: Some(&INIT_DUPLICATE_GPU) },
     Shape { pieces: &[Text("Bootstrap : no socket interface found")], span: None, event: Event::Note, note: Some(&NET_NO_INTERFACE) },
     Shape { pieces: &[Text("NET/Socket : no interface found")], span: None, event: Event::Note, note: Some(&NET_NO_INTERFACE) },
-    Shape { pieces: &[Text("socketStartConnect: Connect to")], span: None, event: Event::Note, note: Some(&NET_CONNECT_FAILED) },
-    Shape { pieces: &[Text("socketPollConnect: Connect to")], span: None, event: Event::Note, note: Some(&NET_CONNECT_FAILED) },
+    Shape { pieces: &[Text("socketStartConnect: "), Field, Text("retrying")], span: None, event: Event::Note, note: Some(&NET_CONNECT_RETRIED) },
+    Shape { pieces: &[Text("socketPollConnect: "), Field, Text("retrying")], span: None, event: Event::Note, note: Some(&NET_CONNECT_RETRIED) },
+    Shape { pieces: &[Text("ncclOsSocket"), Field, Text("Connect: "), Field, Text("retrying")], span: None, event: Event::Note, note: Some(&NET_CONNECT_RETRIED) },
+    Shape { pieces: &[Text("Call to connect returned "), Field, Text("retrying")], span: None, event: Event::Note, note: Some(&NET_CONNECT_RETRIED) },
+    Shape { pieces: &[Text("socketStartConnect: "), Field], span: None, event: Event::Note, note: Some(&NET_CONNECT_FAILED) },
+    Shape { pieces: &[Text("socketPollConnect: "), Field], span: None, event: Event::Note, note: Some(&NET_CONNECT_FAILED) },
+    Shape { pieces: &[Text("socketPollConnect to "), Field, Text(" failed")], span: None, event: Event::Note, note: Some(&NET_CONNECT_FAILED) },
+    Shape { pieces: &[Text("ncclOsSocket"), Field, Text("Connect: "), Field], span: None, event: Event::Note, note: Some(&NET_CONNECT_FAILED) },
+    Shape { pieces: &[Text("ncclOsSocketPollConnect to "), Field, Text(" failed")], span: None, event: Event::Note, note: Some(&NET_CONNECT_FAILED) },
     Shape { pieces: &[Text("socketProgress: Connection closed by remote peer")], span: None, event: Event::Note, note: Some(&NET_PEER_CLOSED) },
     Shape { pieces: &[Text("NET/IB : Got completion")], span: None, event: Event::Note, note: Some(&NET_IB_COMPLETION) },
     Shape { pieces: &[Text("NET/IB: Got completion")], span: None, event: Event::Note, note: Some(&NET_IB_COMPLETION) },

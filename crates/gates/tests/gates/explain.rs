@@ -77,6 +77,61 @@ fn ranks_that_disagree_are_named() {
 }
 
 #[test]
+fn pytorchs_error_message_adds_its_cause_and_no_second_release() {
+    let banner = "NCCL version 2.21.5+cuda12.4\nI Using network IB";
+    let message = "[rank1]: DistBackendError: NCCL error in: a.cpp:1, internal error, NCCL version 2.21.5\n\
+                   [rank1]: ncclInternalError: Internal check failed.\n[rank1]: Last error:";
+    let cause = format!("{message}\nDuplicate GPU detected : rank 1");
+    for (message, codes) in [
+        (cause.replace('\n', "\\n").replace("\\n[rank1]: ", "\\n"), &["init.duplicate_gpu"][..]),
+        (format!("{cause}\n{message}"), &["init.duplicate_gpu"]),
+        (format!("{message}\n\nException raised from create"), &[]),
+    ] {
+        let log = explained(&format!("{banner}\n{message}"));
+        assert_eq!(log.nccl.as_deref(), Some("2.21.5+cuda12.4"));
+        assert_eq!(Vec::from_iter(log.findings.iter().map(|it| it.code())), codes, "{message}");
+    }
+    let builds = explained(&format!("{banner}\nNCCL version 2.21.5+cuda11.8"));
+    assert_says(&builds.findings, "log.disagreement", &["warning", "build", "+cuda11.8"]);
+}
+
+#[test]
+fn torn_lines_make_up_no_process_and_no_error() {
+    let torn = |network: &str| {
+        let lines = format!(
+            "node0:100:9 [0] NCCL INFO Using network {network}node1:102:9 [0] NCCL INFO x\n\
+             e1:103:9 [0] NCCL INFO Using network IBext_v10\n"
+        );
+        try_explain(job(4, |_, line| line + "\n") + &lines).unwrap()
+    };
+    let log = torn("IBex");
+    assert_eq!((log.processes, log.network.as_deref()), (4, Some("IBext_v10")));
+    assert_eq!(log.disagreements[0].values[0].hosts, ["node0", "node1"]);
+    assert_says(&log.findings, "log.disagreement", &["warning", "may be torn"]);
+    assert_says(&log.findings, "log.torn", &["NCCL_DEBUG_FILE"]);
+    assert_says(&torn("Socket").findings, "log.disagreement", &["error"]);
+}
+
+#[test]
+fn a_failed_connection_is_read_in_each_releases_words() {
+    let refused = "connect to 10.0.0.2<5> returned Connection refused";
+    for (line, code) in [
+        ("W socketStartConnect: Connect to 10.0.0.2<5> failed : No route".into(), "failed"),
+        ("W socketStartConnect: exceeded retries (20000)".into(), "failed"),
+        (format!("W socketPollConnect: {refused}, exceeded error retry count"), "failed"),
+        (format!("W ncclOsSocketPollConnect: {refused}, exceeded error retry count"), "failed"),
+        ("W ncclOsSocketPollConnect to 10.0.0.2<5> failed with error x".into(), "failed"),
+        ("I Call to connect returned Connection refused, retrying".into(), "retried"),
+        (format!("I socketPollConnect: {refused}, retrying (1/34)"), "retried"),
+        (format!("I ncclOsSocketStartConnect: {refused}, retrying (1/34)"), "retried"),
+    ] {
+        let findings = explained(&format!("I x\n{line}")).findings;
+        let codes: Vec<_> = findings.iter().map(|it| it.code()).collect();
+        assert_eq!(codes, [format!("net.connect_{code}")], "{line}");
+    }
+}
+
+#[test]
 fn misleading_lines_do_not_mislead() {
     let channels = |nvls| {
         format!(
