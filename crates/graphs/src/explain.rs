@@ -56,7 +56,6 @@ pub struct Group {
     /// How many lines.
     pub count: u64,
     /// For an input mutation, the most inputs that one graph writes to.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub instances: Option<u64>,
     /// The ranks, where the lines give them.
     pub ranks: BTreeSet<u32>,

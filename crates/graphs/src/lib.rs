@@ -16,6 +16,7 @@
 mod blocks;
 mod check;
 mod explain;
+mod json;
 mod listing;
 mod message;
 mod model;

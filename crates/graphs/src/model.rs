@@ -5,10 +5,10 @@ use std::io::Read;
 
 use ringgauge_files::{decoded, for_each_line, without_colours};
 use ringgauge_findings::Finding;
-use serde_json::Value;
+use serde::de::IgnoredAny;
 
-use crate::Error;
 use crate::listing::Listings;
+use crate::{Error, json};
 
 const MOST_CLASSES: usize = 10_000;
 pub(crate) const LONGEST_CLASS: usize = 256;
@@ -40,18 +40,11 @@ impl Model {
     pub fn from_named_modules<N: AsRef<str>, C: AsRef<str>>(
         modules: impl IntoIterator<Item = (N, C)>,
     ) -> Result<Self, Error> {
-        let mut model = Self::default();
-        let mut layers: HashMap<String, String> = HashMap::new();
+        let mut named = NamedModules::default();
         for (name, class) in modules {
-            let (name, class) = (name.as_ref(), class.as_ref());
-            let parent = name.rsplit_once('.').and_then(|(parent, _)| layers.get(parent));
-            let compiled = name.split('.').any(|step| step == "_orig_mod");
-            model.add(class, 1, compiled, parent.map(String::as_str)).map_err(Error::new)?;
-            if is_layer(class) {
-                layers.insert(name.to_owned(), class.to_owned());
-            }
+            named.add(name.as_ref(), class.as_ref()).map_err(Error::new)?;
         }
-        Ok(model)
+        Ok(named.model)
     }
 
     /// From `print(model)` text, alone or in a log, or from JSON: a list of `{"name", "class"}`
@@ -73,7 +66,7 @@ impl Model {
                 (read_up_to(LARGEST_JSON_BYTES, &mut start)? as u64) < LARGEST_JSON_BYTES;
             // A log can start with a brace too, so text gets its turn.
             json_fault = Some(match serde_json::from_slice(&start) {
-                Ok(json) => return Self::from_json(&json).map_err(|error| named(&error)),
+                Ok(IgnoredAny) => return json::model(&start).map_err(|error| named(&error)),
                 Err(error) if is_whole => format!("not valid JSON: {error}"),
                 Err(_) => "the JSON is larger than 128 MiB".to_owned(),
             });
@@ -87,30 +80,6 @@ impl Model {
         };
         let model = listings.finish(name).map_err(|fault| named(&fault))?;
         model.ok_or_else(|| named(&json_fault.as_deref().unwrap_or(missing)))
-    }
-
-    fn from_json(json: &Value) -> Result<Self, Error> {
-        fn pair(entry: &Value) -> Option<(&str, &str)> {
-            let field = |key: &str, at: usize| entry.get(key).or(entry.get(at))?.as_str();
-            field("name", 0).zip(field("class", 1))
-        }
-        let pairs: Vec<_> = match json {
-            Value::Object(map) => {
-                map.iter().map(|(name, it)| Some((&**name, it.as_str()?))).collect()
-            }
-            _ => json.as_array().into_iter().flatten().map(pair).collect(),
-        };
-        let is_class =
-            |(_, class): (&str, &str)| !bare_class(class).is_empty() && !class.contains('(');
-        let example =
-            r#"[{"name": n, "class": type(m).__name__} for n, m in model.named_modules()]"#;
-        match pairs.iter().position(|pair| !pair.is_some_and(is_class)) {
-            Some(at) => {
-                Err(Error::new(format!("entry {} has no name and class; write {example}", at + 1)))
-            }
-            None if pairs.is_empty() => Err(Error::new(format!("no modules; write {example}"))),
-            None => Self::from_named_modules(pairs.into_iter().flatten()),
-        }
     }
 
     pub(crate) fn add(
@@ -136,6 +105,26 @@ impl Model {
         entry.compiled += if compiled || class == COMPILED { count } else { 0 };
         if entry.wrapper.is_none() && is_layer(class) {
             entry.wrapper = parent.filter(|parent| is_layer(parent)).map(str::to_owned);
+        }
+        Ok(())
+    }
+}
+
+/// Builds a model from what `named_modules()` gives, where a parent comes before its children.
+#[derive(Default)]
+pub(crate) struct NamedModules {
+    pub(crate) model: Model,
+    /// The class of each module that could wrap a layer.
+    layers: HashMap<String, String>,
+}
+
+impl NamedModules {
+    pub(crate) fn add(&mut self, name: &str, class: &str) -> Result<(), &'static str> {
+        let parent = name.rsplit_once('.').and_then(|(parent, _)| self.layers.get(parent));
+        let compiled = name.split('.').any(|step| step == "_orig_mod");
+        self.model.add(class, 1, compiled, parent.map(String::as_str))?;
+        if is_layer(class) {
+            self.layers.insert(name.to_owned(), class.to_owned());
         }
         Ok(())
     }
