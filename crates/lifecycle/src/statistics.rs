@@ -38,7 +38,7 @@ pub(crate) fn median(samples: &[f64]) -> f64 {
 }
 
 /// Student's test: the chance that noise alone sets the means this far apart, in either
-/// direction. Takes two samples or more on each side.
+/// direction. Takes a sample on each side, and three or more in all.
 pub(crate) fn chance_of_noise(a: Spread, b: Spread) -> f64 {
     let freedom = a.count + b.count - 2.0;
     let variance = (a.count * a.deviation.powi(2) + b.count * b.deviation.powi(2)) / freedom;

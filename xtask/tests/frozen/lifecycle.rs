@@ -59,6 +59,9 @@ fn a_released_report_is_compared_with_a_slower_one() -> Result<(), Error> {
     assert_eq!((finding.code(), finding.severity()), ("lifecycle.regression", Severity::Error));
     assert!(comparison.to_string().contains("ncclCommSplit"));
     assert_eq!(serde_json::to_value(&comparison).unwrap()["threshold_pct"], 10.0);
+    let repeats = [before, SavedRun::read("again", text.as_bytes())?];
+    let comparison = Comparison::of_repeats(&repeats, &[after], 10.0)?;
+    assert_eq!(comparison.findings()[0].code(), "lifecycle.regression");
     Ok(())
 }
 

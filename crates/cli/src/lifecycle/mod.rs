@@ -38,15 +38,24 @@ pub(crate) enum Verb {
     /// Time ncclCommGrow.
     #[command(after_help = "Example:\n  mpirun -n 6 ringgauge lifecycle grow --resize factor-1.5")]
     Grow(Flags),
-    /// Show what changed beyond noise between two saved runs. Exits 1 on a regression.
+    /// Show what changed beyond noise between saved runs. Exits 1 on a regression.
     #[command(
-        after_help = "Example:\n  ringgauge lifecycle compare before.json after.json --threshold 20"
+        after_help = "Examples:\n  ringgauge lifecycle compare before.json after.json --threshold 20\n  \
+        ringgauge lifecycle compare --before old-*.json --after new-*.json"
     )]
     Compare {
         /// The earlier run, from --output.
-        baseline: PathBuf,
-        /// The later run.
-        candidate: PathBuf,
+        #[arg(required_unless_present = "before")]
+        baseline: Option<PathBuf>,
+        /// The later run. With one run on each side, drift between them counts as a change.
+        #[arg(required_unless_present = "before")]
+        candidate: Option<PathBuf>,
+        /// Repeats of the earlier run, so that noise is measured between runs.
+        #[arg(long, value_name = "FILE", num_args = 1.., requires = "after", conflicts_with = "baseline")]
+        before: Vec<PathBuf>,
+        /// Repeats of the later run.
+        #[arg(long, value_name = "FILE", num_args = 1.., requires = "before", conflicts_with = "baseline")]
+        after: Vec<PathBuf>,
         /// A call that is slower by more than this is a regression.
         #[arg(long, value_name = "PERCENT", default_value = "10", value_parser = flags::percent, allow_negative_numbers = true)]
         threshold: f64,
@@ -62,8 +71,11 @@ pub(crate) fn run(verb: Verb, out: &mut dyn Write) -> Result<Outcome> {
         Verb::Split(flags) => (Test::Split, flags),
         Verb::Shrink(flags) => (Test::Shrink, flags),
         Verb::Grow(flags) => (Test::Grow, flags),
-        Verb::Compare { baseline, candidate, threshold, json } => {
-            return compare(&baseline, &candidate, threshold, json, out);
+        Verb::Compare { baseline, candidate, before, after, threshold, json } => {
+            let baseline = saved(baseline.iter().chain(&before))?;
+            let candidate = saved(candidate.iter().chain(&after))?;
+            let comparison = Comparison::of_repeats(&baseline, &candidate, threshold)?;
+            return print_comparison(&comparison, json, out);
         }
     };
     if let Some(ranks) = flags.ranks.filter(|_| flags.plan) {
@@ -148,16 +160,12 @@ fn deliver(report: &Report, flags: &Flags, out: &mut dyn Write) -> Result<Outcom
     Ok(Outcome::failed_if(!report.is_complete()))
 }
 
-fn compare(
-    baseline: &Path,
-    candidate: &Path,
-    threshold: f64,
-    json: bool,
-    out: &mut dyn Write,
-) -> Result<Outcome> {
-    let read = |path| anyhow::Ok(SavedRun::read(input::name(path), input::open(path)?)?);
-    let comparison = Comparison::new(&read(baseline)?, &read(candidate)?, threshold)?;
-    output::report(out, json, &comparison, |out, comparison| {
+fn saved<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Result<Vec<SavedRun>> {
+    paths.map(|path| Ok(SavedRun::read(input::name(path), input::open(path)?)?)).collect()
+}
+
+fn print_comparison(comparison: &Comparison, json: bool, out: &mut dyn Write) -> Result<Outcome> {
+    output::report(out, json, comparison, |out, comparison| {
         write!(out, "{comparison}")?;
         output::findings(out, comparison.findings())
     })?;

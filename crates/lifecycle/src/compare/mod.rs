@@ -1,9 +1,9 @@
-//! Which differences between two runs are more than noise.
+//! Which differences between runs are more than noise.
 
 mod saved;
 
 use std::collections::BTreeMap;
-use std::fmt;
+use std::{fmt, slice};
 
 use ringgauge_findings::{Finding, Severity};
 use serde::Serialize;
@@ -13,7 +13,7 @@ pub use saved::SavedRun;
 use crate::error::{Result, ensure};
 use crate::plan::Role;
 use crate::report::Phase;
-use crate::statistics::{Spread, chance_of_noise, percentiles};
+use crate::statistics::{Spread, chance_of_noise, median, percentiles};
 use saved::Series;
 
 /// The chance that noise alone marks anything at all in a comparison as changed.
@@ -21,14 +21,29 @@ const FALSE_ALARMS: f64 = 0.05;
 /// Smaller differences are within the timer's own cost.
 const RESOLUTION_MS: f64 = 0.001;
 
-/// Two runs, call by call. `Display` lists the changes, and serializing gives every row.
+const REPEAT: &str = "With one run on each side, drift between runs looks the same. Repeat both, \
+                      and compare them with --before and --after.";
+
+/// Runs from before and after a change, call by call. `Display` lists the changes, and serializing
+/// gives every row.
 #[derive(Debug, Serialize)]
 pub struct Comparison {
-    baseline: String,
-    candidate: String,
+    baseline: Vec<String>,
+    candidate: Vec<String>,
     threshold_pct: f64,
+    noise: Noise,
     rows: Vec<Row>,
     findings: Vec<Finding>,
+}
+
+/// What a change is measured against.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Noise {
+    /// The spread of each run's iterations, which does not show drift between runs.
+    WithinRuns,
+    /// The spread of the medians of repeated runs.
+    BetweenRuns,
 }
 
 #[derive(Debug, Serialize)]
@@ -42,7 +57,7 @@ struct Row {
     change_pct: f64,
     p_value: Option<f64>,
     verdict: Verdict,
-    /// Whether each run's median lies outside the other's usual range, p10 to p90.
+    /// Whether each side's median lies outside the other's usual range, p10 to p90.
     #[serde(skip)]
     stands_clear: bool,
 }
@@ -59,46 +74,50 @@ enum Verdict {
 
 impl Comparison {
     /// Compares the calls that both runs timed. A call that is slower beyond noise, and by more
-    /// than `threshold_pct`, is a regression.
+    /// than `threshold_pct`, is a regression. Drift between the two runs counts as a change;
+    /// [`of_repeats`](Self::of_repeats) tells them apart.
     ///
     /// Fails if the runs differ in test or back end, or share nothing that can be judged.
     pub fn new(baseline: &SavedRun, candidate: &SavedRun, threshold_pct: f64) -> Result<Self> {
+        Self::of_repeats(slice::from_ref(baseline), slice::from_ref(candidate), threshold_pct)
+    }
+
+    /// Like [`new`](Self::new), for one run or more on each side. With three or more in all, noise
+    /// is what the runs of a side differ by, and cold calls are judged too.
+    pub fn of_repeats(
+        baseline: &[SavedRun],
+        candidate: &[SavedRun],
+        threshold_pct: f64,
+    ) -> Result<Self> {
         ensure!(
             threshold_pct.is_finite() && threshold_pct >= 0.0,
             "--threshold is {threshold_pct}; give a percentage of 0 or more"
         );
-        let mut findings = differences(baseline, candidate)?;
-        let key = |series: &Series| {
-            (series.size, series.communicator, series.phase, series.timer.clone())
-        };
-        let candidates: BTreeMap<_, _> = measured(candidate).map(|it| (key(it), it)).collect();
-        let pair = |series| Row::new(series, candidates.get(&key(series))?);
-        let mut rows: Vec<_> = measured(baseline).filter_map(pair).collect();
-        for run in [baseline, candidate] {
-            let unmatched = measured(run).count().saturating_sub(rows.len());
-            if unmatched > 0 {
-                let message = format!("{unmatched} rows of {} are not in the other run", run.name);
-                findings.push(Finding::warning(
-                    "lifecycle.unmatched",
-                    message,
-                    "Sweep the same sizes.",
-                ));
-            }
+        let names = [names(baseline)?, names(candidate)?];
+        let runs: Vec<_> = baseline.iter().chain(candidate).collect();
+        let noise = if runs.len() > 2 { Noise::BetweenRuns } else { Noise::WithinRuns };
+        let mut findings = Vec::new();
+        for other in &runs[1..] {
+            findings.extend(differences(runs[0], other)?);
         }
+        findings.extend(stopped(baseline, Severity::Warning));
+        findings.extend(stopped(candidate, Severity::Error));
+        let mut rows = rows(&runs, baseline.len(), noise);
+        findings.extend(runs.iter().filter_map(|run| unmatched(run, rows.len())));
         let tested = rows.iter().filter(|row| row.p_value.is_some()).count();
+        let [baseline_names, candidate_names] = names.each_ref().map(|names| names.join(", "));
         ensure!(
-            tested > 0 || !candidate.contents.complete,
-            "{} and {} share no call with two iterations or more, so noise cannot be told from \
-             change. Run both at the same sizes, with --iterations 10 or more",
-            baseline.name,
-            candidate.name
+            tested > 0 || candidate.iter().any(|run| !run.contents.complete),
+            "{baseline_names} and {candidate_names} share no call with two iterations or more, so \
+             noise cannot be told from change. Run both at the same sizes, with --iterations 10 \
+             or more"
         );
         for row in &mut rows {
             row.judge(FALSE_ALARMS / tested as f64, threshold_pct);
-            findings.extend(row.regression());
+            findings.extend(row.regression(noise));
         }
-        let (baseline, candidate) = (baseline.name.clone(), candidate.name.clone());
-        Ok(Self { baseline, candidate, threshold_pct, rows, findings })
+        let [baseline, candidate] = names;
+        Ok(Self { baseline, candidate, threshold_pct, noise, rows, findings })
     }
 
     /// An error for each regression and for a candidate that did not finish, and a note for each
@@ -106,6 +125,49 @@ impl Comparison {
     pub fn findings(&self) -> &[Finding] {
         &self.findings
     }
+}
+
+/// A run given twice would pass for a repeat without any noise.
+fn names(side: &[SavedRun]) -> Result<Vec<String>> {
+    ensure!(!side.is_empty(), "give one run or more on each side");
+    let mut names = Vec::new();
+    for run in side {
+        ensure!(!names.contains(&run.name), "{} is given twice on one side", run.name);
+        names.push(run.name.clone());
+    }
+    Ok(names)
+}
+
+/// A row for each call that every run timed. The first `baselines` runs are the baseline.
+fn rows(runs: &[&SavedRun], baselines: usize, noise: Noise) -> Vec<Row> {
+    let key = |it: &Series| (it.size, it.communicator, it.phase, it.timer.clone());
+    let by_key = |run| measured(run).map(|it| (key(it), it)).collect::<BTreeMap<_, _>>();
+    let mut indexes: Vec<_> = runs.iter().copied().map(by_key).collect();
+    let row = |first: &Series| {
+        let iterations = |index: &mut BTreeMap<_, &Series>| {
+            Some(index.remove(&key(first))?.iterations_ms()).filter(|times| !times.is_empty())
+        };
+        let times: Vec<_> = indexes.iter_mut().map(iterations).collect::<Option<_>>()?;
+        let sides = <[_; 2]>::from(times.split_at(baselines)).map(|side| match noise {
+            Noise::WithinRuns => side.concat(),
+            Noise::BetweenRuns => side.iter().map(|times| median(times)).collect(),
+        });
+        Some(Row::new(first, sides, noise))
+    };
+    measured(runs[0]).filter_map(row).collect()
+}
+
+fn unmatched(run: &SavedRun, matched: usize) -> Option<Finding> {
+    let count = measured(run).count().saturating_sub(matched);
+    let message = format!("{count} rows of {} are missing from another run", run.name);
+    (count > 0).then(|| Finding::warning("lifecycle.unmatched", message, "Sweep the same sizes."))
+}
+
+fn stopped(side: &[SavedRun], severity: Severity) -> impl Iterator<Item = Finding> {
+    side.iter().filter(|run| !run.contents.complete).map(move |run| {
+        let message = format!("the run in {} was stopped before its end", run.name);
+        Finding::new(severity, "lifecycle.incomplete", message, "See its findings.")
+    })
 }
 
 fn measured(run: &SavedRun) -> impl Iterator<Item = &Series> {
@@ -140,53 +202,31 @@ fn differences(baseline: &SavedRun, candidate: &SavedRun) -> Result<Vec<Finding>
             findings.push(Finding::info("lifecycle.version_differs", contrast(name, old, new), ""));
         }
     }
-    for (run, severity) in [(baseline, Severity::Warning), (candidate, Severity::Error)] {
-        if !run.contents.complete {
-            let message = format!("the run in {} was stopped before its end", run.name);
-            findings.push(Finding::new(
-                severity,
-                "lifecycle.incomplete",
-                message,
-                "See its findings.",
-            ));
-        }
-    }
     Ok(findings)
 }
 
-/// One figure an iteration, because its ranks and repeated calls are not independent: the slowest
-/// rank's time, averaged over the iteration's calls.
-fn observations_ms(series: &Series) -> Vec<f64> {
-    let iteration = |rounds: &[crate::report::Round]| {
-        let slowest = rounds.iter().filter_map(|round| round.ns.iter().flatten().max());
-        let times: Vec<_> = slowest.map(|&ns| ns.max(1) as f64 / 1e6).collect();
-        (!times.is_empty()).then(|| Spread::of(&times).mean)
-    };
-    series.rounds.chunk_by(|a, b| a.iteration == b.iteration).filter_map(iteration).collect()
-}
-
 impl Row {
-    fn new(baseline: &Series, candidate: &Series) -> Option<Self> {
-        let times = [baseline, candidate].map(observations_ms);
-        let fewest = times.iter().map(Vec::len).min().filter(|fewest| *fewest > 0)?;
+    /// `times` has one figure or more for the baseline, and for the candidate.
+    fn new(series: &Series, times: [Vec<f64>; 2], noise: Noise) -> Self {
+        let has_spread = noise == Noise::BetweenRuns || times.iter().all(|times| times.len() > 1);
         let [[old_low, baseline_ms, old_high], [new_low, candidate_ms, new_high]] =
             times.each_ref().map(|times| percentiles(times, [10.0, 50.0, 90.0]));
         // Logarithms, because a time's noise grows with it and has a long tail.
         let [old, new] =
             times.map(|times| Spread::of(&Vec::from_iter(times.into_iter().map(f64::ln))));
-        Some(Self {
-            size: baseline.size,
-            timer: baseline.timer.clone(),
-            communicator: baseline.communicator,
-            phase: baseline.phase,
+        Self {
+            size: series.size,
+            timer: series.timer.clone(),
+            communicator: series.communicator,
+            phase: series.phase,
             baseline_ms,
             candidate_ms,
             change_pct: (candidate_ms / baseline_ms - 1.0) * 100.0,
-            p_value: (fewest > 1).then(|| chance_of_noise(old, new)),
+            p_value: has_spread.then(|| chance_of_noise(old, new)),
             verdict: Verdict::TooFewSamples,
             stands_clear: !(old_low..=old_high).contains(&candidate_ms)
                 && !(new_low..=new_high).contains(&baseline_ms),
-        })
+        }
     }
 
     fn judge(&mut self, significance: f64, threshold_pct: f64) {
@@ -202,19 +242,22 @@ impl Row {
         };
     }
 
-    fn regression(&self) -> Option<Finding> {
-        let Self { size, timer, communicator, change_pct, .. } = self;
+    fn regression(&self, noise: Noise) -> Option<Finding> {
+        let Self { size, timer, communicator, phase, change_pct, .. } = self;
         (self.verdict == Verdict::Regression).then(|| {
-            let message =
-                format!("{timer} (size {size}, {communicator}) is {change_pct:.1}% slower");
-            Finding::error("lifecycle.regression", message, "")
+            let message = format!(
+                "{timer} (size {size}, {communicator}, {phase}) is {change_pct:.1}% slower"
+            );
+            let remedy = if noise == Noise::WithinRuns { REPEAT } else { "" };
+            Finding::error("lifecycle.regression", message, remedy)
         })
     }
 }
 
 impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { baseline, candidate, threshold_pct, rows, .. } = self;
+        let Self { baseline, candidate, threshold_pct, noise, rows, .. } = self;
+        let [baseline, candidate] = [baseline, candidate].map(|names| names.join(", "));
         writeln!(f, "From {baseline} to {candidate}, with a threshold of {threshold_pct}%")?;
         let mut changed = 0;
         for row in rows {
@@ -225,10 +268,18 @@ impl fmt::Display for Comparison {
                 Verdict::WithinNoise | Verdict::TooFewSamples => continue,
             };
             if changed == 0 {
-                writeln!(f, " Size  {:29}  Comm     Before ms    After ms     Change", "Timer")?;
+                writeln!(
+                    f,
+                    " Size  {:29}  Comm    Phase   Before ms    After ms     Change",
+                    "Timer"
+                )?;
             }
             changed += 1;
-            write!(f, "{:5}  {:29}  {:6}  ", row.size, row.timer, row.communicator)?;
+            write!(
+                f,
+                "{:5}  {:29}  {:6}  {:5} ",
+                row.size, row.timer, row.communicator, row.phase
+            )?;
             write!(f, "{:10.3}  {:10.3}  ", row.baseline_ms, row.candidate_ms)?;
             writeln!(f, "{:+8.1}%  {verdict}", row.change_pct)?;
         }
@@ -238,6 +289,12 @@ impl fmt::Display for Comparison {
             "{changed} changed, {} within noise, {} not judged (one sample, as in a cold iteration)",
             count(Verdict::WithinNoise),
             count(Verdict::TooFewSamples)
-        )
+        )?;
+        f.write_str(match noise {
+            Noise::WithinRuns => {
+                "Noise is measured within each run, so drift between them counts as a change.\n"
+            }
+            Noise::BetweenRuns => "Noise is measured between the repeated runs.\n",
+        })
     }
 }

@@ -1,15 +1,17 @@
 //! Reading a saved report.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::io::Read;
 
-use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::{DeserializeOwned, IgnoredAny, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::error::{Error, Result, ensure};
 use crate::plan::Role;
-use crate::report::{FORMAT, Phase, Round, SCHEMA_VERSION};
+use crate::report::{FORMAT, Phase, SCHEMA_VERSION};
+use crate::statistics::Spread;
 
 /// Above what the longest run that a plan allows can write.
 const MOST_BYTES: u64 = 2 << 30;
@@ -43,7 +45,49 @@ pub(super) struct Series {
     pub(super) timer: String,
     pub(super) communicator: Role,
     pub(super) phase: Phase,
-    pub(super) rounds: Vec<Round>,
+    rounds: Vec<Round>,
+}
+
+#[derive(Debug, Deserialize)]
+struct Round {
+    iteration: Option<usize>,
+    #[serde(rename = "ns", deserialize_with = "slowest")]
+    slowest_ns: Option<u64>,
+}
+
+impl Series {
+    /// One figure an iteration, because its ranks and repeated calls are not independent: the
+    /// slowest rank's time, averaged over the iteration's calls.
+    pub(super) fn iterations_ms(&self) -> Vec<f64> {
+        let iteration = |rounds: &[Round]| {
+            let slowest = rounds.iter().filter_map(|round| round.slowest_ns);
+            let times: Vec<_> = slowest.map(|ns| ns.max(1) as f64 / 1e6).collect();
+            (!times.is_empty()).then(|| Spread::of(&times).mean)
+        };
+        self.rounds.chunk_by(|a, b| a.iteration == b.iteration).filter_map(iteration).collect()
+    }
+}
+
+/// The ranks' times are most of a file, and only the largest of each list is needed.
+fn slowest<'de, D: Deserializer<'de>>(times: D) -> Result<Option<u64>, D::Error> {
+    struct Largest;
+
+    impl<'de> Visitor<'de> for Largest {
+        type Value = Option<u64>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a list of nanoseconds")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut times: A) -> Result<Self::Value, A::Error> {
+            let mut largest = None;
+            while let Some(ns) = times.next_element()? {
+                largest = largest.max(ns);
+            }
+            Ok(largest)
+        }
+    }
+    times.deserialize_seq(Largest)
 }
 
 impl SavedRun {

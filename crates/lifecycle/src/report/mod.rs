@@ -13,7 +13,7 @@ use ringgauge_findings::Finding;
 use serde::Serialize;
 
 pub(crate) use samples::verbose_lines;
-pub(crate) use series::{Phase, Round};
+pub(crate) use series::Phase;
 
 use crate::error::{Error, Result};
 use crate::gpu::Gpus;

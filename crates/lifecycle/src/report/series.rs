@@ -32,10 +32,10 @@ impl fmt::Display for Phase {
 }
 
 /// One call, as each rank saw it.
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Round {
-    pub(crate) iteration: Option<usize>,
-    pub(crate) ns: Row,
+#[derive(Debug, Serialize)]
+struct Round {
+    iteration: Option<usize>,
+    ns: Row,
 }
 
 #[derive(Debug, Serialize)]

@@ -57,6 +57,40 @@ fn only_a_slowdown_past_both_noise_and_threshold_fails() {
     assert!(row["p_value"].as_f64().unwrap() < 1e-6 && row["verdict"] == "within_noise", "{row}");
     let text = compare(&report(&NOISY, 1.25), "", 1).stdout;
     assert_has(&text, "100.500     125.625     +25.0%  REGRESSION");
+    assert_has(&text, "drift between them counts as a change");
+}
+
+#[test]
+fn repeats_tell_drift_from_a_regression() {
+    // Each run is `NOISY` times a factor. A cold call has the first of its times alone.
+    let compare = |times: &[f64], sides: [&[f64]; 2], status| {
+        let mut job = Job::new("compare --json");
+        for (flag, factors) in ["before", "after"].into_iter().zip(sides) {
+            job.command.arg(format!("--{flag}"));
+            for factor in factors {
+                let name = format!("{flag}-{factor}.json");
+                fs::write(job.folder.path().join(&name), report(times, *factor).to_string())
+                    .unwrap();
+                job.command.arg(name);
+            }
+        }
+        job.expect(status)
+    };
+    let (drifting, steady) = (&[1.0, 1.3, 0.8][..], &[1.0, 1.02, 0.99][..]);
+    for (times, sides, status, verdict, noise) in [
+        (&NOISY[..], [&[1.0][..], &[1.25]], 1, "regression", "within_runs"),
+        (&NOISY, [drifting, &[1.25]], 0, "within_noise", "between_runs"),
+        (&NOISY, [drifting, &[1.25, 0.9, 1.4]], 0, "within_noise", "between_runs"),
+        (&NOISY, [steady, &[1.25]], 1, "regression", "between_runs"),
+        (&NOISY[..1], [steady, &[1.25, 1.27, 1.22]], 1, "regression", "between_runs"),
+    ] {
+        let comparison = compare(times, sides, status).json();
+        assert_eq!([&comparison["rows"][0]["verdict"], &comparison["noise"]], [verdict, noise]);
+    }
+    assert_has(&compare(&NOISY, [&[1.0, 1.0], &[1.25]], 2).stderr, "before-1.json is given twice");
+    for words in ["a.json", "--before a.json", "--after a.json", "a.json b.json --after c.json"] {
+        assert_has(&Job::new(&format!("compare {words}")).expect(2).stderr, "Usage:");
+    }
 }
 
 #[test]
@@ -64,7 +98,7 @@ fn a_straggler_is_a_regression_between_two_real_runs() {
     let job = || Job::new("split --ranks 2 -s fixed -i 8 --json");
     let runs =
         [job(), job().fault("slow ncclCommSplit 1 0")].map(|mut job| job.expect(0).stdout.into());
-    assert_has(&compare_bytes(runs, "", 1).stdout, "NCCL ncclCommSplit (size 2, child) is ");
+    assert_has(&compare_bytes(runs, "", 1).stdout, "NCCL ncclCommSplit (size 2, child, warm) is ");
 }
 
 #[test]
