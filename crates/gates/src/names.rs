@@ -75,7 +75,7 @@ named! {
 
 named! {
     /// A reduction operator.
-    Operator, "an operator":
+    Operator, "a reduction operator":
     Sum = "sum", Prod = "prod" | "product", Min = "min", Max = "max", Avg = "avg" | "average",
     PreMulSum = "premulsum" | "mulsum"
 }

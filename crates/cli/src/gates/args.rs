@@ -104,7 +104,7 @@ struct CallArgs {
     /// AllReduce, AllGather, ReduceScatter, Broadcast or Reduce [default: any].
     #[arg(long)]
     collective: Option<Collective>,
-    /// sum, prod, min, max, avg or premulsum [default: any].
+    /// The reduction operator: sum, prod, min, max, avg or premulsum [default: any].
     #[arg(long)]
     op: Option<Operator>,
     /// The element type, such as bfloat16, float32 or int8 [default: any].

@@ -145,6 +145,7 @@ fn probe(
 }
 
 fn matrix(path: &Path, json: bool, out: &mut dyn Write) -> anyhow::Result<Outcome> {
+    ensure!(path != Path::new("-"), "--output takes a file; --json prints the same rows");
     let cases = gates::matrix()?;
     let mut csv = "topic,case,expected,observed,pass\r\n".to_owned();
     for gates::MatrixRow { topic, case, expected, observed, pass, .. } in &cases {

@@ -111,6 +111,7 @@ fn bad_input_could_not_run() {
         ("explain Cargo.toml", "no NCCL lines"),
         ("check --nccl 2.27.7 --system h100_smx", "h100_sxm"),
         ("check --nccl 2.27.7 --system b60", "compute capability"),
+        ("matrix --output -", "--output takes a file"),
         ("check --nccl 2.12.7", "older than 2.17"),
         ("check --nccl 2.27.7 --env ALGO", "NAME=VALUE"),
         ("check --nccl 2.27.7 --op mean", "use one of sum"),
