@@ -1,3 +1,6 @@
+use std::fmt::Debug;
+use std::str::FromStr;
+
 use ringgauge_gates::{
     Algorithm, Collective, DataType, Error, Fact, Init, LogReader, Operator, PathType, PluginKind,
     Protocol, Release, Setup, Severity, Verdict, check, diff, matrix,
@@ -36,6 +39,8 @@ fn a_launcher_checks_a_job() -> Result<(), Error> {
     assert_eq!((plugin.path.as_str(), plugin.abi), ("libnccl-net.so", 8));
     assert!(report.net_plugin.is_some() && report.collnet_plugin.is_some());
     let attempt = report.attempts.iter().find(|attempt| attempt.kind == PluginKind::Net).unwrap();
+    assert!(attempt.name == "libnccl-net.so" && attempt.path.is_some());
+    assert!(report.other_plugins.is_empty() && !report.library_path.contains(&String::new()));
     assert_eq!((attempt.opens, attempt.abi, attempt.collnet_abi), (true, Some(8), Some(8)));
 
     let direct = &report.algorithms[&Algorithm::CollNetDirect];
@@ -46,7 +51,15 @@ fn a_launcher_checks_a_job() -> Result<(), Error> {
     assert!(report.gates().any(|(name, gate)| name == "Ring" && gate.reasons().is_empty()));
     let pair = report.collectives[&Collective::Broadcast][0];
     assert_eq!((pair.algorithm.name(), pair.protocol), ("Ring", Protocol::Ll));
-    assert_eq!(report.stages.collnet_enabled, Verdict::No);
+    let stages = &report.stages;
+    assert_eq!(
+        [stages.collnet_discovered, stages.nvls_support, stages.nvls_channels],
+        [Verdict::Unknown; 3]
+    );
+    assert_eq!(
+        [stages.collnet_enabled, stages.collnet_graph, stages.collnet_final],
+        [Verdict::No; 3]
+    );
     assert_eq!(report.stages.by_capability[&Algorithm::Tree], Verdict::Yes);
     let finding = &report.findings[0];
     assert_eq!((finding.code(), finding.severity()), ("require.unmet", Severity::Error));
@@ -59,6 +72,37 @@ fn a_launcher_checks_a_job() -> Result<(), Error> {
     assert!(one_node.clone().or_system(8, 8, None, None).is_err());
     assert!(check(&one_node.nodes(0)).is_err() && Setup::USUAL_ROOTS.contains(&"/opt"));
     Ok(())
+}
+
+#[test]
+fn each_name_parses_to_its_variant() {
+    fn parse<T: FromStr<Err = Error> + PartialEq + Debug>(names: &str, variants: &[T]) {
+        assert_eq!(Vec::from_iter(names.split(' ').map(|it| it.parse::<T>().unwrap())), variants);
+    }
+    use {
+        Algorithm::*, Collective::*, DataType::*, Operator::*, PathType::*, PluginKind::*,
+        Protocol::*,
+    };
+    parse(
+        "Tree Ring CollNetDirect CollNetChain NVLS NVLSTree PAT",
+        &[Tree, Ring, CollNetDirect, CollNetChain, Nvls, NvlsTree, Pat],
+    );
+    parse("LL LL128 Simple", &[Ll, Ll128, Simple]);
+    parse(
+        "all_reduce AllGather ReduceScatter Broadcast Reduce",
+        &[AllReduce, AllGather, ReduceScatter, Broadcast, Reduce],
+    );
+    parse("sum prod min max avg premulsum", &[Sum, Prod, Min, Max, Avg, PreMulSum]);
+    parse("int8 uint8 int32 uint32 int64 uint64", &[Int8, Uint8, Int32, Uint32, Int64, Uint64]);
+    parse("float8 half bfloat16 float32 float64", &[Float8, Float16, Bfloat16, Float32, Float64]);
+    parse(
+        "LOC NVL NVB C2C PIX PXB P2C PXN PHB SYS",
+        &[Loc, Nvl, Nvb, C2c, Pix, Pxb, P2c, Pxn, Phb, Sys],
+    );
+    parse(
+        "net collnet tuner profiler env gin rma",
+        &[Net, CollNet, Tuner, Profiler, Env, Gin, Rma],
+    );
 }
 
 #[test]
@@ -101,6 +145,7 @@ fn a_log_is_explained() -> Result<(), Error> {
         (PluginKind::Net, "AWS Libfabric", Some(8))
     );
     assert_eq!((log.collnet.verdict(), log.nvls.verdict()), (Verdict::No, Verdict::Unknown));
+    assert!(log.nccl_between.is_none());
     assert!(log.ranks.is_none() && log.transports.is_empty() && log.picks.is_empty());
     let (subject, odd) = (&log.disagreements[0].subject, &log.disagreements[0].values[1]);
     assert_eq!((&**subject, &*odd.value, &*odd.hosts[0]), ("network", "Socket", "b"));
@@ -125,6 +170,7 @@ fn a_plugin_is_probed_and_found() -> Result<(), Error> {
     assert!(probe.opens && probe.findings.is_empty() && !probe.architecture.is_empty());
     let export = &probe.exports[&PluginKind::Net];
     assert_eq!((&export.abis[..], export.accepted_by[&release]), (&[8][..], 8));
+    assert!(export.accepted_ranges()[0].starts_with("2.20.3 to "));
     let libc = probe.dependencies.iter().find(|needed| needed.name.starts_with("libc.")).unwrap();
     assert!(libc.path.is_some() && libc.needed_by == probe.path);
     assert_eq!(check(&setup)?.net_plugin.unwrap().path, probe.path);
