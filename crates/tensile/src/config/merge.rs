@@ -8,7 +8,7 @@ use crate::error::{Error, Result, bail};
 use crate::paths;
 use crate::run::Runner;
 use crate::value::Value;
-use crate::yaml::{Document, Edits, Node, emit};
+use crate::yaml::{Document, Edits, Node, emit, lines};
 
 /// Joins the problems of several configs. Everything else comes from the first.
 #[derive(Clone, Debug)]
@@ -117,7 +117,7 @@ fn appended(first: &Document, others: &[Document]) -> Option<Document> {
             continue;
         }
         let indent = other.column(theirs.span().start);
-        for line in other.text()[theirs.span().start..other.line_end(theirs.span().end)].lines() {
+        for line in lines(&other.text()[theirs.span().start..other.line_end(theirs.span().end)]) {
             let spaces = line.len() - line.trim_start_matches(' ').len();
             added += if line.is_empty() { first.newline() } else { &line_break };
             added += &line[spaces.min(indent)..];
@@ -156,5 +156,16 @@ mod tests {
             &["BenchmarkProblems:\n", "BenchmarkProblems:\n- - A: 1\n"],
             "BenchmarkProblems: [[{A: 1}]]\n",
         );
+    }
+
+    #[test]
+    fn the_first_config_decides_the_line_ends() {
+        let config = |end| "BenchmarkProblems:\n- - A: 1\n\n  - B: 2\n".replace('\n', end);
+        for first in ["\n", "\r\n", "\r"] {
+            for other in ["\n", "\r\n", "\r"] {
+                let expected = config(first) + &"- - A: 1\n\n  - B: 2\n".replace('\n', first);
+                check(&[&config(first), &config(other)], &expected);
+            }
+        }
     }
 }

@@ -65,6 +65,6 @@ fn labelled(config: &Document, feature: Option<&str>) -> Result<String> {
     if feature.contains(|c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}')) {
         bail!("--feature-name {feature:?} must be one line of text");
     }
-    let unlabelled = text.strip_prefix(FEATURE_COMMENT).and_then(|rest| rest.split_once('\n'));
+    let unlabelled = text.strip_prefix(FEATURE_COMMENT).and_then(|rest| rest.split_once(newline));
     Ok(format!("{FEATURE_COMMENT}{feature}{newline}{}", unlabelled.map_or(text, |(_, rest)| rest)))
 }

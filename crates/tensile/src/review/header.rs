@@ -3,7 +3,7 @@
 use ringgauge_findings::{Finding, Severity};
 
 use crate::logic::Logic;
-use crate::yaml::Encoding;
+use crate::yaml::{self, Encoding};
 
 const REQUIRED: [&str; 5] =
     ["MinimumRequiredVersion", "ScheduleName", "ArchitectureName", "DeviceNames", "ProblemType"];
@@ -65,7 +65,7 @@ pub(super) fn check(logic: &Logic) -> Vec<Finding> {
 
 fn first_bad_line(logic: &Logic) -> Option<(u64, &'static str)> {
     let lines: Vec<_> =
-        logic.document.text().lines().chain(std::iter::repeat("")).take(4).collect();
+        yaml::lines(logic.document.text()).chain(std::iter::repeat("")).take(4).collect();
     let starts = |line: usize, start| lines[line].starts_with(start);
     let has_mark = logic.document.encoding() == Encoding::Utf8WithMark;
     let has_count = lines[2]

@@ -187,6 +187,8 @@ mod tests {
         });
         for (text, expected) in [
             ("a: 1\nb: [1, 2\nc: 3\n", "f:3: malformed YAML: did not find expected ',' or ']'"),
+            ("a: 1\rb: 2\rc: d: e\r", "f:3: malformed YAML"),
+            ("a\0:\0", "f:1: a NUL byte"),
             ("a: 1\n\tb: 2\n", "f:2: malformed YAML"),
             ("a: 1\nb: \u{1b}[0m\n", "f:2: malformed YAML: the character"),
             ("a: 1\n---\nb: 2\n", "f:2: a second YAML document"),

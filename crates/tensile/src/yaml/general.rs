@@ -8,6 +8,7 @@ use libyaml_safer::{Event, EventData, MappingStyle, Parser, ScalarStyle, Sequenc
 use ringgauge_files::{guarded, yaml_hint};
 use ringgauge_findings::Place;
 
+use super::text::{count_lines, newline};
 use super::{Key, Kind, MAX_DEPTH, Slot, Tape};
 use crate::error::{Error, Result};
 
@@ -25,7 +26,7 @@ pub(super) fn parse(name: &str, text: &str) -> Result<Tape> {
         .and_then(|()| for_each_event(text, |event| builder.take(event)));
     if let Err((message, offset)) = parsed {
         let before = &text.as_bytes()[..offset.min(text.trim_end().len())];
-        let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count() as u64;
+        let line = 1 + count_lines(before, newline(text)) as u64;
         let hint = if message.starts_with("malformed") { yaml_hint(text, line) } else { "" };
         return Err(Error::syntax(message + hint).at(Place::in_file(name).on_line(line)));
     }
@@ -70,6 +71,10 @@ fn refuse_control_characters(text: &str) -> Result<(), Fault> {
             || matches!(c, '\u{feff}' | '\u{fffe}' | '\u{ffff}')
     };
     match text.char_indices().find(|(_, c)| is_refused(*c)) {
+        Some((at, '\0')) => Err((
+            "a NUL byte: the file is not text, or is UTF-16 with no byte-order mark".into(),
+            at,
+        )),
         Some((at, c)) => Err((format!("malformed YAML: the character {c:?} is not allowed"), at)),
         None => Ok(()),
     }

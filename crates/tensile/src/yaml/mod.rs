@@ -9,24 +9,23 @@ pub(crate) mod emit;
 mod general;
 mod node;
 mod scan;
+mod text;
 mod twin;
 
-use std::io::Read;
+use std::fmt;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::OnceLock;
-use std::{fmt, fs};
 
 use ringgauge_findings::Place;
 
 pub use agreement::compare_parsers;
 pub(crate) use edit::Edits;
 pub(crate) use node::Node;
+pub(crate) use text::{Encoding, lines, read_text};
 
-use crate::error::{Error, Result, bail};
+use crate::error::Result;
 
-/// Spans are 32 bits wide. The largest shipped files are well under a tenth of this.
-const MAX_BYTES: u64 = 1 << 31;
 const MAX_DEPTH: usize = 64;
 /// Newlines are counted ahead for blocks of this many bytes.
 const LINE_BLOCK: usize = 4096;
@@ -107,20 +106,12 @@ impl Tape {
     }
 }
 
-/// How a file's bytes relate to its text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Encoding {
-    Utf8,
-    Utf8WithMark,
-    /// UTF-16, or bytes that had to be replaced.
-    Other,
-}
-
 /// One parsed YAML document, with its text.
 pub(crate) struct Document {
     name: String,
     text: String,
     encoding: Encoding,
+    newline: &'static str,
     tape: Tape,
     lines_before_block: OnceLock<Vec<u32>>,
     /// Where the file's first `<<` stood, if the text has had them written out.
@@ -135,9 +126,7 @@ impl Document {
 
     /// `name` is what messages call the text.
     pub(crate) fn parse(name: &str, text: String) -> Result<Self> {
-        if text.len() as u64 >= MAX_BYTES {
-            bail!("{name} is larger than the limit of 2 GiB");
-        }
+        text::check_size(name, text.len() as u64)?;
         let tape = match scan::scan(&text) {
             Some(tape) => tape,
             None => general::parse(name, &text)?,
@@ -149,6 +138,7 @@ impl Document {
         let (name, encoding) = (name.to_owned(), Encoding::Utf8);
         Self {
             name,
+            newline: text::newline(&text),
             text,
             encoding,
             tape,
@@ -179,10 +169,7 @@ impl Document {
 
     /// The line ending in use.
     pub(crate) fn newline(&self) -> &'static str {
-        match self.text.split_once('\n') {
-            Some((first, _)) if first.ends_with('\r') => "\r\n",
-            _ => "\n",
-        }
+        self.newline
     }
 
     /// The offset of each alias.
@@ -200,12 +187,7 @@ impl Document {
 
     pub(crate) fn line_of(&self, offset: usize) -> u64 {
         let bytes = self.text.as_bytes();
-        // Sums that fit a byte vectorise best.
-        let in_chunk = |chunk: &[u8]| {
-            chunk.iter().map(|&byte| u8::from(byte == b'\n')).fold(0, u8::wrapping_add)
-        };
-        let newlines =
-            |part: &[u8]| part.chunks(128).map(|chunk| u32::from(in_chunk(chunk))).sum::<u32>();
+        let newlines = |part| text::count_lines(part, self.newline) as u32;
         let before = self.lines_before_block.get_or_init(|| {
             let totals = bytes.chunks(LINE_BLOCK).scan(0, |total, block| {
                 *total += newlines(block);
@@ -222,29 +204,4 @@ impl fmt::Debug for Document {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Document").field("name", &self.name).finish_non_exhaustive()
     }
-}
-
-/// A file's text. Plain UTF-8, the usual case, is not copied.
-pub(crate) fn read_text(path: &Path) -> Result<(String, Encoding)> {
-    let unreadable = Error::io("read", path);
-    let file = fs::File::open(path).map_err(&unreadable)?;
-    let size = file.metadata().map_err(&unreadable)?.len();
-    if size >= MAX_BYTES {
-        bail!("{} is larger than the limit of 2 GiB", path.display());
-    }
-    let mut bytes = Vec::with_capacity(size as usize + 1);
-    file.take(MAX_BYTES).read_to_end(&mut bytes).map_err(&unreadable)?;
-    Ok(match String::from_utf8(bytes) {
-        Ok(text) => match text.strip_prefix('\u{feff}') {
-            Some(rest) => (rest.to_owned(), Encoding::Utf8WithMark),
-            None => (text, Encoding::Utf8),
-        },
-        Err(other) => {
-            let mut decoded = Vec::new();
-            ringgauge_files::decoded(other.as_bytes())
-                .read_to_end(&mut decoded)
-                .map_err(&unreadable)?;
-            (String::from_utf8_lossy(&decoded).into_owned(), Encoding::Other)
-        }
-    })
 }

@@ -24,7 +24,9 @@ static WORD: [bool; 256] = {
 };
 
 pub(super) fn scan(text: &str) -> Option<Tape> {
-    let tape = Tape { slots: Vec::with_capacity(text.len() / BYTES_PER_SLOT), ..Tape::default() };
+    let mut tape = Tape::default();
+    // Only a guess, so a cap on memory that refuses it is no failure.
+    let _ = tape.slots.try_reserve_exact(text.len() / BYTES_PER_SLOT);
     let mut scanner = Scanner { text, at: 0, indent: None, value_end: 0, tape };
     scanner.find_content()?;
     if scanner.is_marker("---") {

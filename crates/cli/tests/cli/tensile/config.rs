@@ -121,3 +121,19 @@ fn merge_joins_problems_of_one_architecture() {
     );
     desk.fails("merge --configs base.yaml mapping_range.yaml --out all.yaml", "mapping_range.yaml");
 }
+
+#[test]
+fn a_config_keeps_its_line_ends_and_gets_one_label() {
+    let desk = Desk::new();
+    let rewritten = |end| {
+        desk.write("x.yaml", desk.read("config.yaml").replace('\n', end));
+        desk.passes("augment --config x.yaml --set StreamK=3 --feature-name f --out x.yaml");
+        desk.passes("merge --configs x.yaml config.yaml --feature-name g --out x.yaml");
+        desk.read("x.yaml")
+    };
+    let plain = rewritten("\n");
+    assert!(plain.starts_with("# Experimental feature config: g\n# Two size groups."), "{plain}");
+    for end in ["\r\n", "\r"] {
+        assert_eq!(rewritten(end), plain.replace('\n', end));
+    }
+}

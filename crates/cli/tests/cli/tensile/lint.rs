@@ -158,3 +158,20 @@ fn fix_changes_only_the_bytes_of_mistyped_values() {
     has(&desk.run("lint y.yaml --fix").stdout, "left this file alone");
     has(&desk.read("y.yaml"), "DepthU: 8.0");
 }
+
+#[test]
+fn findings_have_the_same_lines_whatever_ends_them() {
+    let desk = Desk::new();
+    let (text, plain) = (desk.read("old_free_size.yaml"), desk.passes("lint old_free_size.yaml"));
+    for end in ["\r\n", "\r"] {
+        desk.write("old_free_size.yaml", text.replace('\n', end));
+        assert_eq!(desk.passes("lint old_free_size.yaml").stdout, plain.stdout);
+    }
+}
+
+#[test]
+fn a_file_past_the_size_limit_is_refused_unread() {
+    let desk = Desk::new();
+    std::fs::File::create(desk.path("x.yaml")).unwrap().set_len(1 << 31).unwrap();
+    desk.fails("lint x.yaml", "x.yaml is larger than the limit of 2 GiB");
+}
