@@ -33,6 +33,7 @@ mod tests {
     use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
+    use crate::yaml::Edits;
 
     const SCALARS: &[&str] = &[
         "1",
@@ -142,6 +143,16 @@ mod tests {
         }
     }
 
+    fn entries(map: Node<'_>) -> Vec<(String, Value)> {
+        map.children().map(|child| (child.key().to_owned(), child.value())).collect()
+    }
+
+    fn scalars_outside(document: &Document, id: usize) -> Vec<(&str, Option<&str>)> {
+        let after = id + 1 + document.tape.slots[id].descendants();
+        let nodes = (0..id).chain(after..document.tape.slots.len()).map(|id| document.node(id));
+        nodes.map(|node| (node.key(), node.scalar())).collect()
+    }
+
     proptest! {
         #![proptest_config(Config {
             cases: Config::default().cases.max(1500),
@@ -165,6 +176,41 @@ mod tests {
                 text.replace_range(start..text.floor_char_boundary(start + removed), noise);
                 check(&text);
             }
+        }
+
+        #[test]
+        fn an_edit_changes_its_key_and_no_other_value(
+            text in document(),
+            glued in any::<bool>(),
+            place in any::<Index>(),
+            key in select(KEYS),
+            removes in any::<bool>(),
+        ) {
+            let text = if glued { text.replace("] # c", "]#c") } else { text };
+            let document = Document::parse("test", text).unwrap();
+            let nodes = (0..document.tape.slots.len()).map(|id| document.node(id));
+            let maps: Vec<_> = nodes.filter(|node| node.is_map()).collect();
+            prop_assume!(!maps.is_empty());
+            let (map, mut edits) = (*place.get(&maps), Edits::new(&document));
+            let mut expected = entries(map);
+            match expected.iter().position(|(name, _)| name == key) {
+                Some(position) if removes => {
+                    edits.remove(map, position);
+                    expected.remove(position);
+                }
+                found => {
+                    edits.set(map, key, "7");
+                    expected.extend(found.is_none().then(|| (key.to_owned(), Value::Null)));
+                    let holders = expected.iter_mut().filter(|(name, _)| name == key);
+                    holders.for_each(|(_, value)| *value = Value::Int(7));
+                }
+            }
+            let edited = edits.finish().unwrap();
+            let mut found = entries(edited.node(map.id()));
+            found.sort_by(|a, b| a.0.cmp(&b.0));
+            expected.sort_by(|a, b| a.0.cmp(&b.0));
+            prop_assert_eq!(found, expected, "{}", edited.text());
+            prop_assert_eq!(scalars_outside(&edited, map.id()), scalars_outside(&document, map.id()));
         }
 
         #[test]

@@ -31,18 +31,20 @@ impl<'d> Edits<'d> {
 
     /// Puts the one-line `value` in place of the node's.
     pub(crate) fn replace(&mut self, node: Node<'d>, value: &str) {
-        let (span, key_end) = (node.span(), node.key_span().end);
-        if !node.key().is_empty() && node.is_block() {
-            let colon = self.document.text[key_end..span.start].find(':');
-            self.splice(
-                colon.map_or(span.start, |at| key_end + at + 1)..span.end,
-                format!(" {value}"),
-            );
-        } else if span.is_empty() {
-            self.splice(span, format!(" {value}"));
-        } else {
-            self.splice(span, value);
+        let (mut span, text) = (node.span(), self.document.text());
+        let mut lead = if span.is_empty() { " " } else { "" };
+        if !node.key().is_empty() && (node.is_block() || span.is_empty()) {
+            let key_end = node.key_span().end;
+            match text[key_end..span.start].find(':') {
+                Some(colon) => (span.start, lead) = (key_end + colon + 1, " "),
+                // As in `{Key, Other: 1}`.
+                None => lead = ": ",
+            }
         }
+        // A comment may touch a bracket or a quote, but would become part of a bare word.
+        let swallows_comment =
+            text[span.end..].starts_with('#') && !value.ends_with([']', '}', '"']);
+        self.splice(span, format!("{lead}{value}{}", if swallows_comment { " " } else { "" }));
     }
 
     /// Adds an entry or item to `parent`, after `sibling` or else first.
@@ -214,6 +216,9 @@ mod tests {
             ("- B:\n  C: 1\n", "- B: 7\n  C: 1\n"),
             ("- A: |\n    é\n  C: 1\n", "- A: |\n    é\n  B: 7\n  C: 1\n"),
             ("- {A: 1, C: 1}\n", "- {A: 1, B: 7, C: 1}\n"),
+            ("- B: [1]#why\n", "- B: 7 #why\n"),
+            ("- B:\n  - ''#why\n", "- B: 7 #why\n"),
+            ("- {B, C: 1}\n", "- {B: 7, C: 1}\n"),
             ("- {}\n", "- {B: 7}\n"),
             ("- 'B': 1\n  B: 2\n", "- 'B': 7\n  B: 7\n"),
         ] {
