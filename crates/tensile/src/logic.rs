@@ -24,6 +24,8 @@ const SLOTS: [&str; 13] = [
     "DefaultSolution",
 ];
 
+const LIBRARY_TYPES: [&str; 5] = ["Equality", "GridBased", "Range", "FreeSize", "Prediction"];
+
 /// Every Tensile refuses a shorter list.
 const FEWEST_SLOTS: usize = 9;
 
@@ -50,14 +52,30 @@ impl Logic {
         if document.has_merge_key() {
             document = document.with_merge_keys_applied()?;
         }
+        document.root().refuse_other_case(&SLOTS)?;
         let mut logic = Self { document, solutions: Vec::new(), defaults: None };
         let list = logic.solution_list()?;
         if let Some(stranger) = list.items().find(|solution| !solution.is_map()) {
             return Err(stranger.error("a solution must be a mapping of parameters"));
         }
+        logic.refuse_miscased_type()?;
         logic.solutions = list.items().map(Node::id).collect();
         logic.defaults = logic.field("DefaultSolution").filter(|node| node.is_map()).map(Node::id);
         Ok(logic)
+    }
+
+    /// It would pass for a type that is unknown here, and whose table is not consulted.
+    fn refuse_miscased_type(&self) -> Result<()> {
+        let Some((node, found)) = self.field("LibraryType").zip(self.library_type()) else {
+            return Ok(());
+        };
+        match LIBRARY_TYPES.iter().find(|name| **name != found && name.eq_ignore_ascii_case(found))
+        {
+            Some(name) => {
+                Err(node.error(format!("there is no LibraryType `{found}`; write {name}")))
+            }
+            None => Ok(()),
+        }
     }
 
     pub(crate) fn solution_list(&self) -> Result<Node<'_>> {
@@ -157,26 +175,38 @@ impl Logic {
         // Only a file with a DefaultSolution leaves keys out on purpose. An older one is shown as
         // it was written.
         let inherited = |key: &String| match self.default_solution()?.get(key) {
-            Some(node) => Some(node.value()),
+            Some(node) => Some(node.loaded()),
             None => registry.solution_default(key).cloned(),
         };
-        Lookup { keys, inherited: keys.iter().map(inherited).collect() }
+        Lookup {
+            keys: keys.iter().map(String::as_str).chain(["SolutionIndex"]).collect(),
+            inherited: keys.iter().map(inherited).collect(),
+        }
     }
 }
 
 pub(crate) struct Lookup<'k> {
-    keys: &'k [String],
+    /// Those asked for, then the index.
+    keys: Vec<&'k str>,
     inherited: Vec<Option<Value>>,
 }
 
+/// What a [`Lookup`] found in one solution.
+pub(crate) struct Found {
+    pub(crate) position: usize,
+    pub(crate) solution_index: i64,
+    pub(crate) values: Vec<Option<Value>>,
+}
+
 impl Lookup<'_> {
-    pub(crate) fn values(&self, solution: Solution<'_>) -> Vec<Option<Value>> {
+    pub(crate) fn find(&self, solution: Solution<'_>) -> Found {
         let mut own = vec![None; self.keys.len()];
-        solution.node.pick(self.keys, &mut own);
+        solution.node.pick(&self.keys, &mut own);
+        let solution_index = solution.index_from(own.pop().flatten());
         let resolved = own.into_iter().zip(&self.inherited);
-        resolved
-            .map(|(own, inherited)| own.map(Node::value).or_else(|| inherited.clone()))
-            .collect()
+        let values =
+            resolved.map(|(own, inherited)| own.map(Node::loaded).or_else(|| inherited.clone()));
+        Found { position: solution.position, solution_index, values: values.collect() }
     }
 }
 
@@ -195,13 +225,18 @@ impl Solution<'_> {
     }
 
     /// Its `SolutionIndex`, which tables refer to; its position in files too old to have one.
-    pub fn index(&self) -> i64 {
-        self.node.get("SolutionIndex").and_then(Node::int).unwrap_or(self.position as i64)
+    pub fn solution_index(&self) -> i64 {
+        self.index_from(self.node.get("SolutionIndex"))
+    }
+
+    /// For a caller that has passed its `SolutionIndex` entry already.
+    pub(crate) fn index_from(&self, entry: Option<Node<'_>>) -> i64 {
+        entry.and_then(Node::int).unwrap_or(self.position as i64)
     }
 
     /// Its own value for `key`, else that of the file's `DefaultSolution`.
     pub fn get(&self, key: &str) -> Option<Value> {
-        self.node.get(key).or_else(|| self.logic.default_solution()?.get(key)).map(Node::value)
+        self.node.get(key).or_else(|| self.logic.default_solution()?.get(key)).map(Node::loaded)
     }
 
     /// What Tensile would use.

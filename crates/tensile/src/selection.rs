@@ -5,17 +5,16 @@ use std::collections::BTreeSet;
 use ringgauge_findings::{Finding, did_you_mean};
 
 use crate::error::{Result, bail};
-use crate::logic::Logic;
+use crate::logic::{Found, Logic};
 use crate::registry::Registry;
 use crate::setting::Setting;
-use crate::value::Value;
 
 /// Filters, and the keys to read from each solution.
 #[derive(Clone, Debug)]
 pub(crate) struct Selection {
     /// Each with the place of its name in `keys`.
     filters: Vec<(usize, Setting)>,
-    pub(crate) keys: Vec<String>,
+    keys: Vec<String>,
     /// How many of `keys`, from the first, the user typed as filters or columns.
     typed: usize,
     registry: Registry,
@@ -31,9 +30,6 @@ pub(crate) struct Sightings {
     /// Names to suggest, gathered only while a key is missing.
     names: BTreeSet<String>,
 }
-
-/// A solution's position, and its values for [`Selection::keys`].
-pub(crate) type Selected = (usize, Vec<Option<Value>>);
 
 pub(crate) fn without_repeats<'a>(names: impl IntoIterator<Item = &'a str>) -> Vec<String> {
     let mut seen = BTreeSet::new();
@@ -66,13 +62,14 @@ impl Selection {
         self.keys.iter().take_while(|key| *key != name).count()
     }
 
-    pub(crate) fn select(&self, logic: &Logic) -> (Vec<Selected>, Sightings) {
+    pub(crate) fn select(&self, logic: &Logic) -> (Vec<Found>, Sightings) {
         let lookup = logic.lookup(&self.keys, &self.registry);
         let mut seen = Sightings::sized(self.typed);
         let mut selected = Vec::new();
         for solution in logic.solutions() {
-            let values = lookup.values(solution);
-            seen.present.iter_mut().zip(&values).for_each(|(seen, value)| *seen |= value.is_some());
+            let found = lookup.find(solution);
+            let values = &found.values;
+            seen.present.iter_mut().zip(values).for_each(|(seen, value)| *seen |= value.is_some());
             let matches = |(place, filter): &(usize, Setting)| {
                 let default = || self.registry.solution_default(filter.name());
                 values[*place].as_ref().or_else(default).is_some_and(|value| filter.matches(value))
@@ -80,7 +77,7 @@ impl Selection {
             if self.filters.iter().all(matches) {
                 match self.filters.iter().find(|(place, _)| values[*place].is_none()) {
                     Some((place, _)) => seen.passed_over[*place] += 1,
-                    None => selected.push((solution.position(), values)),
+                    None => selected.push(found),
                 }
             }
         }

@@ -15,7 +15,7 @@ fn logic_is_read_and_listed() -> Result<(), Error> {
     let logic = Logic::read(fixture(LOGIC))?;
     assert_eq!((logic.architecture(), logic.library_type()), (Some("gfx942"), Some("Equality")));
     let third = logic.solutions().nth(2).unwrap();
-    assert_eq!((third.position(), third.index()), (2, 3));
+    assert_eq!((third.position(), third.solution_index()), (2, 3));
     assert_eq!(third.get("MIWaveTile"), Some(Value::List(vec![Value::Int(3), Value::Int(2)])));
     assert_eq!(third.get("SourceSwap"), Some(Value::Bool(true)));
 

@@ -103,6 +103,7 @@ fn set_fork_entry<'d>(edits: &mut Edits<'d>, group: Node<'d>, setting: &Setting)
     if !forks.is_seq() {
         return Err(forks.error("ForkParameters must be a list of `- Name: [values]`"));
     }
+    forks.items().try_for_each(|fork| fork.refuse_other_case(&["Groups"]))?;
     let holders = entries(group, "ForkParameters", setting.name());
     if holders.is_empty() {
         // The matrix instruction's block stays last.

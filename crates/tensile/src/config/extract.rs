@@ -113,7 +113,7 @@ impl Extract {
                            --size M,N,batch,K";
             return Err(Error::new(message).at(logic.document.place()));
         }
-        let index = solution.index();
+        let index = solution.solution_index();
         let won = table.rows().filter(|row| row.winner == index);
         let mut sizes: Vec<_> = won.map(|row| row.size.to_vec()).collect();
         if sizes.is_empty() || sizes == [PLACEHOLDER_SIZE] {
@@ -164,8 +164,12 @@ impl Extract {
         add("    ", fixed(&self.tile_entries(solution, registry)?));
         add("    ", fixed("BenchmarkJoinParameters:\nBenchmarkFinalParameters:\n- ProblemSizes:"));
         add("      - Exact: ", sizes.iter().map(|size| flow(&Value::ints(size))).collect());
-        let types =
-            |key| problem.get(key).filter(|list| list.items().next().is_some()).map(emit::flow_of);
+        let types = |key| {
+            problem
+                .get(key)
+                .filter(|list| list.items().next().is_some())
+                .map(|list| flow(&list.loaded()))
+        };
         add("    - BiasTypeArgs: ", vec![types("BiasDataTypeList").unwrap_or("[]".into())]);
         add("      GateTypeArgs: ", types("GateResidualDataTypeList").into_iter().collect());
 
@@ -230,7 +234,7 @@ fn global_parameters(version: Node<'_>, problem: Node<'_>) -> String {
 
 fn problem_entries(problem: Node<'_>, registry: &Registry) -> Vec<String> {
     let written = |node: Node<'_>| {
-        let (key, value) = (node.key(), node.value());
+        let (key, value) = (node.key(), node.loaded());
         let differs =
             registry.problem_default(key).is_some_and(|default| !default.loosely_equals(&value));
         let value = registry.retyped_problem_value(key, &value).unwrap_or(value);
@@ -249,9 +253,9 @@ fn fork_entries(logic: &Logic, solution: Solution<'_>, registry: &Registry) -> V
         nodes.sort_by_key(|node| node.key());
     }
     let forked = |node: Node<'_>| {
-        let (key, value) = (node.key(), node.value());
+        let (key, value) = (node.key(), node.loaded());
         // A parameter that is newer than the registry's defaults must not be lost.
-        let file_default = || Some(file_defaults.get(key)?.value());
+        let file_default = || Some(file_defaults.get(key)?.loaded());
         let differs = match registry.solution_default(key).cloned().or_else(file_default) {
             Some(default) => !default.loosely_equals(&value),
             None => registry.rule(key).is_some(),

@@ -24,6 +24,10 @@ pub(crate) fn read(path: &Path) -> Result<Document> {
         let message = "this is not a benchmark config, which is a mapping with BenchmarkProblems";
         return Err(Error::new(message).at(config.place()));
     }
+    config.root().refuse_other_case(&["BenchmarkProblems", "LibraryLogic"])?;
+    for group in size_groups(&config) {
+        group.refuse_other_case(&["ForkParameters", "BenchmarkFinalParameters"])?;
+    }
     Ok(config)
 }
 

@@ -12,14 +12,13 @@ use ringgauge_findings::{Finding, Severity};
 pub use report::{FileListing, ListedSolution, ListingSummary, SizeLookup};
 
 use crate::error::{Result, bail};
-use crate::logic::Logic;
+use crate::logic::{Found, Logic};
 use crate::registry::Registry;
 use crate::selection::{Selection, Sightings, without_repeats};
 use crate::setting::Setting;
 use crate::size::Size;
 use crate::sources::{self, Source};
 use crate::table::Table;
-use crate::value::Value;
 use report::RUN_TIME;
 
 const SUMMARY_KEYS: [&str; 8] = [
@@ -62,8 +61,7 @@ impl Query {
     /// Starts reading files and folders. Files are read in parallel as the listing is iterated.
     pub fn run(&self, paths: &[PathBuf]) -> Result<Listing> {
         let summary: &[&str] = if self.columns.is_empty() { &SUMMARY_KEYS } else { &[] };
-        let others = [summary, &["SolutionIndex"]].concat();
-        let selection = Selection::new(&self.filters, &self.columns, &others, &self.registry);
+        let selection = Selection::new(&self.filters, &self.columns, summary, &self.registry);
         let shown = match summary {
             [] => without_repeats(self.columns.iter().map(String::as_str)),
             _ => without_repeats(self.filters.iter().map(Setting::name).chain(SUMMARY_KEYS)),
@@ -109,17 +107,11 @@ impl Lister {
     fn list(&self, source: &Source) -> Result<Listed> {
         let logic = Logic::read(&source.shown)?.with_solutions()?;
         let (selected, seen) = self.selection.select(&logic);
-        let index_place = self.selection.place("SolutionIndex");
-        let listed = selected.into_iter().map(|(position, mut values)| {
-            let index = values[index_place].as_ref().and_then(Value::as_int);
+        let listed = selected.into_iter().map(|Found { position, solution_index, mut values }| {
             let shown = self.shown.iter();
             let parameters =
                 shown.filter_map(|(place, name)| Some((name.clone(), values[*place].take()?)));
-            ListedSolution {
-                position,
-                solution_index: index.unwrap_or(position as i64),
-                parameters: parameters.collect(),
-            }
+            ListedSolution { position, solution_index, parameters: parameters.collect() }
         });
         let mut file = FileListing {
             path: source.real.display().to_string(),

@@ -59,7 +59,7 @@ impl<'a> Effects<'a> {
         solution.node.pick(&self.keys, &mut stated);
         let before = |place: usize| {
             let default = || self.registry.solution_default(self.keys[place]).cloned();
-            stated[place].map(Node::value).or_else(default)
+            stated[place].map(Node::loaded).or_else(default)
         };
         let after = |key: &str| {
             let place = self.keys.iter().position(|known| *known == key)?;
@@ -90,7 +90,7 @@ impl<'a> Effects<'a> {
             !self
                 .problem
                 .and_then(|problem| problem.get(key))
-                .is_some_and(|node| node.value().is_truthy())
+                .is_some_and(|node| node.loaded().is_truthy())
         };
         let is_generated = |kernel: Value| match kernel {
             Value::Map(entries) => {

@@ -9,7 +9,7 @@ use ringgauge_findings::Finding;
 use super::effect::{Effects, Futility};
 use super::{Override, PatchLogic, manifest};
 use crate::error::{Result, bail};
-use crate::logic::Logic;
+use crate::logic::{Found, Logic};
 use crate::registry::Registry;
 use crate::run::{Runner, unless_stopped};
 use crate::selection::{Selection, Sightings, without_repeats};
@@ -53,7 +53,7 @@ impl Plan {
     ) -> Result<Self> {
         let typed = patch.settings.iter().chain(&patch.filters).map(Setting::name);
         let columns = without_repeats(typed.chain(manifest::CONTEXT));
-        let others: Vec<_> = columns.iter().map(String::as_str).chain(["SolutionIndex"]).collect();
+        let others: Vec<_> = columns.iter().map(String::as_str).collect();
         let (registry, stop_flag) = (runner.registry.clone(), runner.stop_flag.clone());
         let selection = Selection::new(&patch.filters, &[], &others, &registry);
         let planner =
@@ -113,10 +113,9 @@ impl Planner<'_> {
         let (selected, seen) = self.selection.select(&logic);
         let effects = Effects::new(&logic, self.overrides, self.registry);
         let places: Vec<_> = self.columns.iter().map(|name| self.selection.place(name)).collect();
-        let index_place = self.selection.place("SolutionIndex");
-        let target = |(position, mut values): (usize, Vec<Option<Value>>)| Target {
+        let target = |Found { position, solution_index, mut values }| Target {
             position,
-            index: values[index_place].as_ref().and_then(Value::as_int).unwrap_or(position as i64),
+            index: solution_index,
             cells: places.iter().map(|place| values[*place].take()).collect(),
             futility: effects.futility(logic.solution(position)),
             failure: None,

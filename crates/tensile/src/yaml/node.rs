@@ -3,7 +3,7 @@ use std::ops::Range;
 use ringgauge_findings::Place;
 
 use super::{Document, Key, Kind, Slot};
-use crate::error::Error;
+use crate::error::{Error, Result};
 use crate::value::Value;
 
 /// A value in a [`Document`], with its key if it has one.
@@ -166,6 +166,28 @@ impl<'d> Node<'d> {
                 Value::Map(self.entries().map(|at| (at.key().to_owned(), at.value())).collect())
             }
         }
+    }
+
+    /// The value as the library builder loads it, which looks through quotes on numbers and bools.
+    pub(crate) fn loaded(self) -> Value {
+        match self.scalar().map(Value::of_plain) {
+            Some(value @ (Value::Bool(_) | Value::Int(_) | Value::Float(_))) => value,
+            None if self.is_seq() => Value::List(self.children().map(Self::loaded).collect()),
+            _ => self.value(),
+        }
+    }
+
+    /// Fails on a key that is one of `names` in another letter case, which would pass for absent.
+    pub(crate) fn refuse_other_case(self, names: &[&str]) -> Result<()> {
+        for child in self.children() {
+            let key = child.key();
+            if let Some(name) =
+                names.iter().find(|name| **name != key && name.eq_ignore_ascii_case(key))
+            {
+                return Err(child.error(format!("Tensile does not read `{key}`; write {name}")));
+            }
+        }
+        Ok(())
     }
 
     /// A mapping's values as Python holds them: a repeated key has its first place and last value.

@@ -116,3 +116,44 @@ fn a_size_is_looked_up_by_solution_index() {
         }]})
     );
 }
+
+#[test]
+fn quotes_around_numbers_and_bools_change_nothing() {
+    let desk = Desk::new();
+    let results = || {
+        desk.passes("extract --logic list_equality.yaml --indices 2 --out out.yaml");
+        let list = "list-solutions --logic-src list_equality.yaml --size 512,512,1,64 --json";
+        (desk.passes(&format!("{list} --where DepthU=128")).json(), desk.read("out.yaml"))
+    };
+    let plain = results();
+    assert_eq!(plain.0["files"][0]["solutions"][0]["solution_index"], 3);
+    desk.vary(
+        "list_equality.yaml",
+        "list_equality.yaml",
+        &[
+            ("SolutionIndex: 3", "SolutionIndex: '3'"),
+            ("DepthU: 128", "DepthU: \"128\""),
+            ("[3, 2]", "['3', '2']"),
+            ("[0, 4]", "['0', '4']"),
+            ("TransposeB: false", "TransposeB: 'false'"),
+        ],
+    );
+    assert_eq!(results(), plain);
+}
+
+#[test]
+fn a_name_in_another_letter_case_does_not_pass_for_absent() {
+    let desk = Desk::new();
+    let list = "list-solutions --size 512,512,1,64 --logic-src x.yaml";
+    let augment = "augment --set StreamK=3 --feature-name f --config x.yaml";
+    for (command, fixture, name) in [
+        (list, "mapping_equality.yaml", "ExactLogic"),
+        (list, "mapping_equality.yaml", "DefaultSolution"),
+        (list, "list_equality.yaml", "Equality"),
+        (augment, "config.yaml", "ForkParameters"),
+        (augment, "config.yaml", "Groups"),
+    ] {
+        desk.vary(fixture, "x.yaml", &[(name, &name.to_lowercase())]);
+        desk.fails(command, &format!("`{}`; write {name}", name.to_lowercase()));
+    }
+}
