@@ -3,7 +3,7 @@ use std::str::FromStr;
 
 use crate::error::{Error, Result, bail};
 use crate::value::Value;
-use crate::yaml::Document;
+use crate::yaml::{Document, emit};
 
 /// A parameter and its candidate values, as `--set` and `--where` take them: `NAME=v1,v2`.
 ///
@@ -27,6 +27,11 @@ impl Setting {
     /// Its values; at least one.
     pub fn values(&self) -> &[Value] {
         &self.values
+    }
+
+    /// As Python prints the pair: `('StreamK', [0, 3])`.
+    pub(crate) fn as_tuple(&self) -> String {
+        format!("('{}', {})", self.name, Value::List(self.values.clone()))
     }
 
     /// Whether a filter lets `found` through. `1` matches `1.0`, but not `true`.
@@ -88,10 +93,15 @@ fn parse_value(text: &str) -> Option<Value> {
     Some(if text == "None" { Value::Null } else { Value::of_plain(text) })
 }
 
-/// Displays as a Python tuple: `('StreamK', [0, 3])`.
+/// Displays as it is typed: `StreamK=0,3`.
 impl fmt::Display for Setting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "('{}', {})", self.name, Value::List(self.values.clone()))
+        let spelled = |value: &Value| match value {
+            // Bare, it would be read as null.
+            Value::Text(text) if text == "None" => emit::quoted(text),
+            _ => emit::flow(value),
+        };
+        write!(f, "{}={}", self.name, self.values.iter().map(spelled).collect::<Vec<_>>().join(","))
     }
 }
 
@@ -104,9 +114,11 @@ mod tests {
         for (typed, parsed) in [
             ("A=[1,2],[3, 4]", "('A', [[1, 2], [3, 4]])"),
             (" A = true, 1,1.0,None,Word", "('A', [True, 1, 1.0, None, 'Word'])"),
-            ("A='x,y','4',''", "('A', ['x,y', '4', ''])"),
+            ("A='x,y','4','','None'", "('A', ['x,y', '4', '', 'None'])"),
         ] {
-            assert_eq!(typed.parse::<Setting>().unwrap().to_string(), parsed);
+            let setting: Setting = typed.parse().unwrap();
+            assert_eq!(setting.as_tuple(), parsed);
+            assert_eq!(setting.to_string().parse::<Setting>().unwrap(), setting);
         }
         for typed in ["A", "=1", "A=", "A=1,,2", "A=[1,2", "A=1]", "A: B=1", "A=(1,2)"] {
             assert!(typed.parse::<Setting>().is_err(), "{typed}");

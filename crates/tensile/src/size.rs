@@ -7,22 +7,37 @@ use crate::error::{Error, Result, bail};
 
 /// The size of a GEMM. As text it is `M,N,batch,K`, the order of Tensile's tables.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-#[non_exhaustive]
 pub struct Size {
-    /// Rows of the result.
-    pub m: u32,
-    /// Columns of the result.
-    pub n: u32,
-    /// How many products.
-    pub batch: u32,
-    /// The summed dimension.
-    pub k: u32,
+    m: u32,
+    n: u32,
+    batch: u32,
+    k: u32,
 }
 
 impl Size {
     /// The arguments come in Tensile's order.
     pub fn new(m: u32, n: u32, batch: u32, k: u32) -> Self {
         Self { m, n, batch, k }
+    }
+
+    /// Rows of the result.
+    pub fn m(&self) -> u32 {
+        self.m
+    }
+
+    /// Columns of the result.
+    pub fn n(&self) -> u32 {
+        self.n
+    }
+
+    /// How many products.
+    pub fn batch(&self) -> u32 {
+        self.batch
+    }
+
+    /// The summed dimension.
+    pub fn k(&self) -> u32 {
+        self.k
     }
 
     pub(crate) fn numbers(self) -> [i64; 4] {

@@ -38,7 +38,7 @@ pub(super) fn check(stage: &Stage) -> Result<()> {
     for file in workspace::files_under(&stage.root.join("corpus/logic"))? {
         fs::copy(&file, stage.root.join("fixed").join(file.file_name().unwrap_or_default()))?;
     }
-    let fixed = report("lint fixed --fix")?.1["fixed"].clone();
+    let fixed = report("lint fixed --fix")?.1["values_fixed"].clone();
     let left = errors("lint fixed --strict")?;
     ensure!(left == only_error("fixed"), "--fix left the errors {left}");
     // What diff sees of the repairs must be the repairs and nothing else.

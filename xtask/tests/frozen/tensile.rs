@@ -1,8 +1,10 @@
 use std::fs;
 
 use ringgauge_tensile::{
-    Augment, Diff, Error, Event, Extract, Lint, Logic, Merge, Query, Registry, Runner, Setting,
-    Severity, Size, SizeLookup, Value,
+    Augment, Change, ChangedSolution, Diff, DiffReport, Error, Event, Extract, FileDiff,
+    FileListing, Finding, Lint, LintReport, ListedSolution, Listing, ListingSummary, Logic, Merge,
+    Place, Query, Registry, Runner, Setting, Severity, Size, SizeLookup, Solution, SolutionRef,
+    Value, WinnerChange,
 };
 
 use crate::fixture;
@@ -14,13 +16,14 @@ const LOGIC: &str =
 fn logic_is_read_and_listed() -> Result<(), Error> {
     let logic = Logic::read(fixture(LOGIC))?;
     assert_eq!((logic.architecture(), logic.library_type()), (Some("gfx942"), Some("Equality")));
-    let third = logic.solutions().nth(2).unwrap();
+    let third: Solution<'_> = logic.solutions().nth(2).unwrap();
     assert_eq!((third.position(), third.solution_index()), (2, 3));
     assert_eq!(third.get("MIWaveTile"), Some(Value::List(vec![Value::Int(3), Value::Int(2)])));
     assert_eq!(third.get("SourceSwap"), Some(Value::Bool(true)));
 
     let stream_k: Setting = "StreamK=3".parse()?;
     assert_eq!((stream_k.name(), stream_k.values()), ("StreamK", &[Value::Int(3)][..]));
+    assert_eq!(stream_k.to_string(), "StreamK=3");
     let registry = Registry::read(fixture("tensile/parameters.json"))?;
     assert!(registry.validate(&"StreamK=99".parse()?).is_err());
     let query = Query::new().registry(registry).filters(vec![stream_k]);
@@ -28,18 +31,21 @@ fn logic_is_read_and_listed() -> Result<(), Error> {
     assert_eq!(query.positions(&paths)?.0, [1, 3]);
 
     let size = Size::new(256, 256, 1, 64);
+    assert_eq!(size.to_string(), "256,256,1,64");
     let mut listing = query.columns(vec!["DepthU".into()]).size(Some(size)).run(&paths)?;
-    let file = listing.next().unwrap();
-    assert_eq!((file.total, file.size_lookup), (4, Some(SizeLookup::Exact)));
-    let solution = &file.solutions[0];
-    assert_eq!((solution.position, solution.solution_index), (1, 1));
+    let file: FileListing = listing.next().unwrap();
+    assert!(file.path().ends_with("list_equality.yaml") && file.library_type() == Some("Equality"));
+    assert_eq!((file.total(), file.size_lookup()), (4, Some(SizeLookup::Exact)));
+    let solution: &ListedSolution = &file.solutions()[0];
+    assert_eq!((solution.position(), solution.solution_index()), (1, 1));
     assert_eq!(Vec::from_iter(solution.parameters()), [("DepthU", &Value::Int(64))]);
-    let summary = listing.finish()?;
-    assert_eq!((summary.files_listed, summary.matched, summary.total), (1, 1, 4));
+    let summary: ListingSummary = Listing::finish(listing)?;
+    assert_eq!((summary.files_listed(), summary.matched(), summary.total()), (1, 1, 4));
+    assert!(summary.findings().is_empty());
 
     let error = Logic::parse("bad.yaml", "- [".into()).unwrap_err();
     assert!(error.is_syntax() && !error.is_interrupted());
-    assert_eq!(error.place().unwrap().file(), "bad.yaml");
+    assert_eq!(error.place().map(Place::file), Some("bad.yaml"));
     assert!(Logic::parse("other.yaml", "a: 1".into()).unwrap_err().is_not_logic());
     Ok(())
 }
@@ -53,19 +59,29 @@ fn a_change_is_reviewed() -> Result<(), Error> {
 
     let diff = Diff::new().registry(Registry::default());
     assert!(diff.compare(&Logic::read(&old)?, &Logic::read(&old)?)?.is_none());
-    let report = diff.run(&old, &new)?;
-    let file = &report.files[0];
-    assert!(report.files_compared == 1 && file.header.is_empty() && file.added.is_empty());
-    let changed = &file.changed[0];
-    assert_eq!((changed.old.solution_index, changed.new.position, changed.sizes.len()), (3, 2, 2));
-    let change = &changed.parameters[0];
-    assert_eq!((&*change.name, &change.new), ("DepthU", &Some(Value::Int(256))));
-    assert!(file.winners[0].size == [1024, 1024, 1, 64] && file.winners[0].old == [4]);
+    let report: DiffReport = diff.run(&old, &new)?;
+    assert!(report.files_compared() == 1 && report.findings().is_empty());
+    let file: &FileDiff = &report.files()[0];
+    assert_eq!((file.old_path(), file.new_path()), (old.to_str(), new.to_str()));
+    assert!(file.header().is_empty() && file.added().is_empty() && file.removed().is_empty());
+    let changed: &ChangedSolution = &file.changed()[0];
+    let (before, after): (&SolutionRef, _) = (changed.old_solution(), changed.new_solution());
+    assert_eq!((before.solution_index(), after.position(), after.line()), (3, 2, 71));
+    assert_eq!(before.name(), Some("Cijk_Alik_Bljk_HHS_MT96x64x128"));
+    assert_eq!(Vec::from_iter(changed.sizes()), [[512, 512, 1, 64], [512, 512, 2, 64]]);
+    let change: &Change = &changed.parameters()[0];
+    assert_eq!(
+        (change.name(), change.old_value(), change.new_value()),
+        ("DepthU", Some(&Value::Int(128)), Some(&Value::Int(256)))
+    );
+    let moved: &WinnerChange = &file.winners()[0];
+    assert_eq!(moved.size(), [1024, 1024, 1, 64]);
+    assert!(moved.old_indices() == [4] && moved.new_indices().is_empty());
 
-    let lint = Lint::new().strict(true).fix(false).allow(vec!["unused-solution".into()]);
-    let report = lint.run(&[new])?;
-    assert_eq!((report.files, report.fixed, report.findings.len()), (1, 0, 1));
-    let finding = &report.findings[0];
+    let lint = Lint::new().registry(Registry::default()).strict(true).fix(false);
+    let report: LintReport = lint.allow(vec!["unused-solution".into()]).run(&[new])?;
+    assert_eq!((report.files_checked(), report.values_fixed(), report.findings().len()), (1, 0, 1));
+    let finding: &Finding = &report.findings()[0];
     assert_eq!((finding.code(), finding.severity()), ("tensile.missing_solution", Severity::Error));
     Ok(())
 }
@@ -100,7 +116,10 @@ fn configs_are_made_from_logic() -> Result<(), Error> {
 #[test]
 #[cfg(unix)]
 fn an_experiment_is_built_and_timed_with_stand_ins() -> Result<(), Error> {
-    use ringgauge_tensile::{Ab, Arch, Bench, BuildLib, FindIndex, GenLogic, PatchLogic, Pipeline};
+    use ringgauge_tensile::{
+        Ab, AbFailure, AbReport, AbSide, AbSize, Arch, Bench, BuildLib, FindIndex, GenLogic,
+        Libraries, Measurement, PatchLogic, Pipeline,
+    };
 
     let folder = tempfile::tempdir().unwrap();
     let path = |name| folder.path().join(name);
@@ -108,7 +127,16 @@ fn an_experiment_is_built_and_timed_with_stand_ins() -> Result<(), Error> {
     fs::write(path("Tensile/bin/Tensile"), "").unwrap();
     let (arch, bench): (Arch, _) =
         ("gfx942".parse()?, fixture("tensile/stand-ins/hipblaslt-bench"));
-    let mut runner = Runner::new(|_| {})
+    let mut heard = Vec::new();
+    let listen = |event: Event<'_>| match event {
+        Event::Output(line) => heard.push(line.to_owned()),
+        Event::Warning(finding) => heard.push(finding.code().to_owned()),
+        Event::Progress { step, elapsed, detail, .. } => {
+            heard.push(format!("{step}, {} s: {detail}", elapsed.as_secs()))
+        }
+        _ => {}
+    };
+    let mut runner = Runner::new(listen)
         .python(Some(fixture("tensile/stand-ins/python")))
         .python_path(None)
         .tensile_dir(Some(path("Tensile")))
@@ -117,7 +145,7 @@ fn an_experiment_is_built_and_timed_with_stand_ins() -> Result<(), Error> {
         .stop_flag(Default::default());
 
     let settings: Vec<Setting> = vec!["WorkGroupMapping=4".parse()?];
-    let built =
+    let built: Libraries =
         PatchLogic::new(vec![fixture(LOGIC)], settings.clone(), arch.clone(), "wgm", path("out"))
             .filters(vec!["StreamK=3".parse()?])
             .matched_pair(true)
@@ -127,21 +155,27 @@ fn an_experiment_is_built_and_timed_with_stand_ins() -> Result<(), Error> {
     let build = BuildLib::new(path("out/patched_logic"), arch.clone(), path("again"));
     assert!(build.experimental(true).jobs(None).run(&mut runner)?.ends_with("library/gfx942"));
 
-    let find = FindIndex::new(&built.patched, arch.clone()).program(Some(bench.clone()));
+    let find = FindIndex::new(built.patched(), arch.clone()).program(Some(bench.clone()));
     let found = find.problem(vec!["-m".into(), "128".into()]).run(&mut runner)?;
-    let winner = found.iter().find(|measurement| measurement.winner).unwrap();
-    assert_eq!((winner.solution_index, winner.name.as_deref()), (Some(1208), Some("Fast")));
-    let timed = Bench::new(&built.patched, arch.clone(), &bench, 1208).run(&mut runner)?;
-    assert_eq!((timed[0].time_us, timed[0].gflops), (Some(20.0), Some(1200.0)));
+    let winner: &Measurement = found.iter().find(|measurement| measurement.is_winner()).unwrap();
+    assert_eq!((winner.solution_index(), winner.name()), (Some(1208), Some("Fast")));
+    let one = Bench::new(built.patched(), arch.clone(), &bench, 1208).problem(Vec::new());
+    let timed = one.run(&mut runner)?;
+    assert_eq!((timed[0].time_us(), timed[0].gflops()), (Some(20.0), Some(1200.0)));
 
     let (sizes, warnings) = Size::read_list("sizes.csv", "128,2,1,4\n13,1,1,1\n".as_bytes())?;
-    let ab = Ab::new(built.baseline.unwrap(), built.patched, bench, sizes);
-    let report = ab.arch(Some(arch.clone())).runs(2).problem(Vec::new()).run(&mut runner)?;
-    assert!(warnings.is_empty() && !report.interrupted && report.failures[0].size.m == 13);
-    let size = &report.sizes[0];
-    assert_eq!((size.size.k, size.ratio, size.ratio_min, size.ratio_max), (4, 1.0, 1.0, 1.0));
-    assert_eq!((size.same_solution, report.geometric_mean), (Some(true), Some(1.0)));
-    assert_eq!((size.baseline.time_us, size.patched.runs.len()), (20.0, 2));
+    let ab = Ab::new(built.baseline().unwrap(), built.patched(), bench, sizes);
+    let report: AbReport =
+        ab.arch(Some(arch.clone())).runs(2).problem(Vec::new()).run(&mut runner)?;
+    assert!(warnings.is_empty() && !report.is_interrupted());
+    let failure: &AbFailure = &report.failures()[0];
+    assert!(failure.size().m() == 13 && failure.message().contains("Memory access fault"));
+    let row: &AbSize = &report.sizes()[0];
+    assert_eq!((row.size().n(), row.size().batch(), row.size().k()), (2, 1, 4));
+    assert_eq!((row.ratio(), row.ratio_min(), row.ratio_max()), (1.0, 1.0, 1.0));
+    assert_eq!((row.same_solution(), report.geometric_mean()), (Some(true), Some(1.0)));
+    let baseline: &AbSide = row.baseline();
+    assert_eq!((baseline.time_us(), row.patched().runs().len()), (20.0, 2));
 
     // These two look for the GPU, so they only say what they would do.
     let (config, mut runner) = (fixture("tensile/config.yaml"), runner.dry_run(true));
@@ -150,5 +184,9 @@ fn an_experiment_is_built_and_timed_with_stand_ins() -> Result<(), Error> {
     let pipeline = Pipeline::new(config, settings, arch, "wgm", path("new"));
     assert!(pipeline.compute_units(Some(304)).run(&mut runner)?.ends_with("library/gfx942"));
     assert!(!path("new").exists());
+    drop(runner);
+    for start in ["Is supported", "size 2 of 2, "] {
+        assert!(heard.iter().any(|line| line.starts_with(start)), "{start}");
+    }
     Ok(())
 }

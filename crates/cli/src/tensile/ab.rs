@@ -62,13 +62,13 @@ impl Ab {
             drop(runner);
             output::report(out, self.json, &report, print)?;
             output::even_if_unread(out.flush())?;
-            for failure in &report.failures {
-                output::note(format_args!("size {} failed: {}", failure.size, failure.message));
+            for failure in report.failures() {
+                output::note(format_args!("size {} failed: {}", failure.size(), failure.message()));
             }
             ensure!(
-                report.failures.is_empty(),
+                report.failures().is_empty(),
                 "{} size(s) could not be measured",
-                report.failures.len()
+                report.failures().len()
             );
             Ok(())
         })
@@ -76,24 +76,24 @@ impl Ab {
 }
 
 fn print(out: &mut dyn Write, report: &AbReport) -> io::Result<()> {
-    let Some(mean) = report.geometric_mean else { return Ok(()) };
+    let Some(mean) = report.geometric_mean() else { return Ok(()) };
     let row = |size: &AbSize| {
         vec![
-            size.size.to_string(),
-            format!("{:.2}", size.baseline.time_us),
-            format!("{:.2}", size.patched.time_us),
-            format!("{:.3}", size.ratio),
-            format!("{:.3} to {:.3}", size.ratio_min, size.ratio_max),
-            size.same_solution
+            size.size().to_string(),
+            format!("{:.2}", size.baseline().time_us()),
+            format!("{:.2}", size.patched().time_us()),
+            format!("{:.3}", size.ratio()),
+            format!("{:.3} to {:.3}", size.ratio_min(), size.ratio_max()),
+            size.same_solution()
                 .map_or("unknown", |same| if same { "same" } else { "different" })
                 .to_owned(),
         ]
     };
     let headings = ["M,N,batch,K", ">baseline us", ">patched us", ">ratio", "spread", "solution"];
-    output::table(out, &headings, report.sizes.iter().map(row))?;
+    output::table(out, &headings, report.sizes().iter().map(row))?;
     writeln!(
         out,
         "geometric mean of {} size(s): {mean:.3} (above 1, the patched library is faster)",
-        report.sizes.len()
+        report.sizes().len()
     )
 }

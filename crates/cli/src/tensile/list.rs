@@ -65,9 +65,12 @@ impl ListSolutions {
             summary
         };
         out.flush()?;
-        summary.findings.iter().for_each(output::note);
-        let unread =
-            summary.findings.iter().filter(|finding| finding.severity() == Severity::Error).count();
+        summary.findings().iter().for_each(output::note);
+        let unread = summary
+            .findings()
+            .iter()
+            .filter(|finding| finding.severity() == Severity::Error)
+            .count();
         ensure!(unread == 0, "{unread} file(s) could not be listed");
         Ok(())
     }

@@ -40,9 +40,9 @@ impl Lint {
         let lint = tensile::Lint::new().registry(self.registry.load()?).allow(self.allow);
         let report = lint.strict(self.strict).fix(self.fix).run(&self.paths)?;
         output::report(out, self.json, &report, |out, report| {
-            output::findings(out, &report.findings).and_then(|()| writeln!(out, "{report}"))
+            output::findings(out, report.findings()).and_then(|()| writeln!(out, "{report}"))
         })?;
-        Ok(Outcome::of_findings(&report.findings))
+        Ok(Outcome::of_findings(report.findings()))
     }
 }
 
@@ -71,11 +71,11 @@ impl Diff {
             tensile::Diff::new().registry(self.registry.load()?).run(&self.old, &self.new)?;
         output::report(out, self.json, &report, |out, report| writeln!(out, "{report}"))?;
         output::even_if_unread(out.flush())?;
-        report.findings.iter().for_each(output::note);
+        report.findings().iter().for_each(output::note);
         ensure!(
-            Outcome::of_findings(&report.findings) == Outcome::Fine,
+            Outcome::of_findings(report.findings()) == Outcome::Fine,
             "some files could not be compared"
         );
-        Ok(Outcome::failed_if(!report.files.is_empty()))
+        Ok(Outcome::failed_if(!report.files().is_empty()))
     }
 }

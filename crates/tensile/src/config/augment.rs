@@ -61,7 +61,7 @@ impl Augment {
         let staged = self.staging.join("Logic").join(staged).join(name);
         let out = paths::real(self.out.as_ref().unwrap_or(&staged))?;
         if runner.dry_run {
-            let settings = emit::joined('[', settings.iter().map(Setting::to_string), ']');
+            let settings = emit::joined('[', settings.iter().map(Setting::as_tuple), ']');
             runner.report(format_args!(
                 "[dry-run] {intent} {settings} into {}",
                 self.config.display()

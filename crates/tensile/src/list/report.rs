@@ -26,34 +26,62 @@ pub enum SizeLookup {
 
 /// One file's matching solutions. It displays as a heading and a line for each.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct FileListing {
-    /// The file's absolute path.
-    pub path: String,
-    /// Such as `Equality`.
-    pub library_type: Option<String>,
-    /// How many solutions the file has.
-    pub total: usize,
-    /// Present when a size was asked for.
+    pub(super) path: String,
+    pub(super) library_type: Option<String>,
+    pub(super) total: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub size_lookup: Option<SizeLookup>,
+    pub(super) size_lookup: Option<SizeLookup>,
+    pub(super) solutions: Vec<ListedSolution>,
+}
+
+impl FileListing {
+    /// The file's absolute path.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// Such as `Equality`.
+    pub fn library_type(&self) -> Option<&str> {
+        self.library_type.as_deref()
+    }
+
+    /// How many solutions the file has.
+    pub fn total(&self) -> usize {
+        self.total
+    }
+
+    /// Present when a size was asked for.
+    pub fn size_lookup(&self) -> Option<SizeLookup> {
+        self.size_lookup
+    }
+
     /// Those that match.
-    pub solutions: Vec<ListedSolution>,
+    pub fn solutions(&self) -> &[ListedSolution] {
+        &self.solutions
+    }
 }
 
 /// One line of a [`FileListing`].
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct ListedSolution {
-    /// Its place in the file, from 0.
-    pub position: usize,
-    /// What the file's table calls it.
-    pub solution_index: i64,
+    pub(super) position: usize,
+    pub(super) solution_index: i64,
     #[serde(serialize_with = "as_object")]
     pub(super) parameters: Vec<(Arc<str>, Value)>,
 }
 
 impl ListedSolution {
+    /// Its place in the file, from 0.
+    pub fn position(&self) -> usize {
+        self.position
+    }
+
+    /// What the file's table calls it.
+    pub fn solution_index(&self) -> i64 {
+        self.solution_index
+    }
+
     /// The shown parameters that it has.
     pub fn parameters(&self) -> impl Iterator<Item = (&str, &Value)> {
         self.parameters.iter().map(|(name, value)| (&**name, value))
@@ -86,16 +114,33 @@ impl fmt::Display for FileListing {
 
 /// The totals of a [`Listing`](crate::Listing). It displays as the listing's last line.
 #[derive(Clone, Debug, Default, Serialize)]
-#[non_exhaustive]
 pub struct ListingSummary {
+    pub(super) files_listed: usize,
+    pub(super) matched: usize,
+    pub(super) total: usize,
+    pub(super) findings: Vec<Finding>,
+}
+
+impl ListingSummary {
     /// How many files were listed.
-    pub files_listed: usize,
+    pub fn files_listed(&self) -> usize {
+        self.files_listed
+    }
+
     /// How many of their solutions matched.
-    pub matched: usize,
+    pub fn matched(&self) -> usize {
+        self.matched
+    }
+
     /// How many solutions they have.
-    pub total: usize,
+    pub fn total(&self) -> usize {
+        self.total
+    }
+
     /// Warnings, and an error for each file that could not be read.
-    pub findings: Vec<Finding>,
+    pub fn findings(&self) -> &[Finding] {
+        &self.findings
+    }
 }
 
 impl fmt::Display for ListingSummary {

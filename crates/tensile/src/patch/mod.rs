@@ -52,12 +52,21 @@ pub struct PatchLogic {
 
 /// What [`PatchLogic`] built, as folders for `HIPBLASLT_TENSILE_LIBPATH`.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Libraries {
+    patched: PathBuf,
+    baseline: Option<PathBuf>,
+}
+
+impl Libraries {
     /// The library with the overrides.
-    pub patched: PathBuf,
+    pub fn patched(&self) -> &Path {
+        &self.patched
+    }
+
     /// The library without them, for a [matched pair](PatchLogic::matched_pair).
-    pub baseline: Option<PathBuf>,
+    pub fn baseline(&self) -> Option<&Path> {
+        self.baseline.as_deref()
+    }
 }
 
 impl PatchLogic {

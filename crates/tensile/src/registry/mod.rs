@@ -144,7 +144,7 @@ mod tests {
 
     fn validated(typed: &str) -> String {
         let checked = Registry::default().validate(&typed.parse().unwrap());
-        checked.map_or_else(|error| error.to_string(), |setting| setting.to_string())
+        checked.map_or_else(|error| error.to_string(), |setting| setting.as_tuple())
     }
 
     #[test]

@@ -46,7 +46,8 @@ impl Diff {
     }
 
     /// Compares two files, or two folders file by file and in parallel.
-    pub fn run(&self, old: &Path, new: &Path) -> Result<DiffReport> {
+    pub fn run(&self, old: impl AsRef<Path>, new: impl AsRef<Path>) -> Result<DiffReport> {
+        let (old, new) = (old.as_ref(), new.as_ref());
         let is_folder = |path: &Path| {
             path.metadata().map(|facts| facts.is_dir()).map_err(Error::io("open", path))
         };

@@ -13,89 +13,191 @@ const SIZES_SHOWN: usize = 8;
 
 /// The differences between two files or trees. It displays as the whole report.
 #[derive(Clone, Debug, Default, Serialize)]
-#[non_exhaustive]
 pub struct DiffReport {
+    pub(super) files_compared: usize,
+    pub(super) files: Vec<FileDiff>,
+    pub(super) findings: Vec<Finding>,
+}
+
+impl DiffReport {
     /// How many logic files, or pairs of them, were looked at.
-    pub files_compared: usize,
+    pub fn files_compared(&self) -> usize {
+        self.files_compared
+    }
+
     /// Those that differ.
-    pub files: Vec<FileDiff>,
+    pub fn files(&self) -> &[FileDiff] {
+        &self.files
+    }
+
     /// A warning for each file that is no logic, and an error for each that could not be read.
-    pub findings: Vec<Finding>,
+    pub fn findings(&self) -> &[Finding] {
+        &self.findings
+    }
 }
 
 /// How one file differs. If only one side has the file, all the lists are empty.
 #[derive(Clone, Debug, Default, Serialize)]
-#[non_exhaustive]
 pub struct FileDiff {
+    pub(super) old: Option<String>,
+    pub(super) new: Option<String>,
+    pub(super) header: Vec<Change>,
+    pub(super) removed: Vec<SolutionRef>,
+    pub(super) added: Vec<SolutionRef>,
+    pub(super) changed: Vec<ChangedSolution>,
+    pub(super) winners: Vec<WinnerChange>,
+}
+
+impl FileDiff {
     /// The old file's path.
-    pub old: Option<String>,
+    pub fn old_path(&self) -> Option<&str> {
+        self.old.as_deref()
+    }
+
     /// The new file's path.
-    pub new: Option<String>,
+    pub fn new_path(&self) -> Option<&str> {
+        self.new.as_deref()
+    }
+
     /// Changes outside the solutions and the table.
-    pub header: Vec<Change>,
+    pub fn header(&self) -> &[Change] {
+        &self.header
+    }
+
     /// Solutions that only the old file has.
-    pub removed: Vec<SolutionRef>,
+    pub fn removed(&self) -> &[SolutionRef] {
+        &self.removed
+    }
+
     /// Solutions that only the new file has.
-    pub added: Vec<SolutionRef>,
+    pub fn added(&self) -> &[SolutionRef] {
+        &self.added
+    }
+
     /// Solutions that differ in a few parameters.
-    pub changed: Vec<ChangedSolution>,
+    pub fn changed(&self) -> &[ChangedSolution] {
+        &self.changed
+    }
+
     /// Sizes that came, went, or moved to another solution.
-    pub winners: Vec<WinnerChange>,
+    pub fn winners(&self) -> &[WinnerChange] {
+        &self.winners
+    }
 }
 
 /// One parameter's two values, after defaults.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Change {
+    pub(super) name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) old: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) new: Option<Value>,
+}
+
+impl Change {
     /// The parameter.
-    pub name: String,
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     /// Its old value, if it had one.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub old: Option<Value>,
+    pub fn old_value(&self) -> Option<&Value> {
+        self.old.as_ref()
+    }
+
     /// Its new value, if it has one.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub new: Option<Value>,
+    pub fn new_value(&self) -> Option<&Value> {
+        self.new.as_ref()
+    }
 }
 
 /// Where to find a solution in its file.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct SolutionRef {
+    pub(super) solution_index: i64,
+    pub(super) position: usize,
+    pub(super) line: u64,
+    pub(super) name: Option<String>,
+}
+
+impl SolutionRef {
     /// What the file's table calls it.
-    pub solution_index: i64,
+    pub fn solution_index(&self) -> i64 {
+        self.solution_index
+    }
+
     /// Its place among the solutions, from 0.
-    pub position: usize,
+    pub fn position(&self) -> usize {
+        self.position
+    }
+
     /// Its first line.
-    pub line: u64,
+    pub fn line(&self) -> u64 {
+        self.line
+    }
+
     /// Its `SolutionNameMin`.
-    pub name: Option<String>,
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
 }
 
 /// A solution before and after.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct ChangedSolution {
+    pub(super) old: SolutionRef,
+    pub(super) new: SolutionRef,
+    pub(super) parameters: Vec<Change>,
+    pub(super) sizes: Vec<Vec<i64>>,
+}
+
+impl ChangedSolution {
     /// In the old file.
-    pub old: SolutionRef,
+    pub fn old_solution(&self) -> &SolutionRef {
+        &self.old
+    }
+
     /// In the new file.
-    pub new: SolutionRef,
+    pub fn new_solution(&self) -> &SolutionRef {
+        &self.new
+    }
+
     /// Only the parameters that differ.
-    pub parameters: Vec<Change>,
+    pub fn parameters(&self) -> &[Change] {
+        &self.parameters
+    }
+
     /// The sizes that it serves in both.
-    pub sizes: Vec<Vec<i64>>,
+    pub fn sizes(&self) -> impl ExactSizeIterator<Item = &[i64]> {
+        self.sizes.iter().map(Vec::as_slice)
+    }
 }
 
 /// A size, and the `SolutionIndex` that serves it on each side: none, one, or if the size is
 /// repeated, several.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct WinnerChange {
+    pub(super) size: Vec<i64>,
+    pub(super) old: Vec<i64>,
+    pub(super) new: Vec<i64>,
+}
+
+impl WinnerChange {
     /// The table row's numbers.
-    pub size: Vec<i64>,
+    pub fn size(&self) -> &[i64] {
+        &self.size
+    }
+
     /// In the old file.
-    pub old: Vec<i64>,
+    pub fn old_indices(&self) -> &[i64] {
+        &self.old
+    }
+
     /// In the new file.
-    pub new: Vec<i64>,
+    pub fn new_indices(&self) -> &[i64] {
+        &self.new
+    }
 }
 
 impl fmt::Display for DiffReport {

@@ -41,14 +41,27 @@ pub struct Lint {
 
 /// What [`Lint`] found. It displays as one line of totals.
 #[derive(Clone, Debug, Default, Serialize)]
-#[non_exhaustive]
 pub struct LintReport {
+    files_checked: usize,
+    values_fixed: usize,
+    findings: Vec<Finding>,
+}
+
+impl LintReport {
     /// How many files were looked at.
-    pub files: usize,
+    pub fn files_checked(&self) -> usize {
+        self.files_checked
+    }
+
     /// How many values were repaired.
-    pub fixed: usize,
+    pub fn values_fixed(&self) -> usize {
+        self.values_fixed
+    }
+
     /// By file, then by line. Repaired values are not among them.
-    pub findings: Vec<Finding>,
+    pub fn findings(&self) -> &[Finding] {
+        &self.findings
+    }
 }
 
 impl Lint {
@@ -86,8 +99,8 @@ impl Lint {
             findings.retain(|finding| !self.allows(finding.code()));
             findings.sort_by_key(|finding| finding.place().and_then(|place| place.line()));
             report.findings.extend(findings);
-            report.files += 1;
-            report.fixed += fixed;
+            report.files_checked += 1;
+            report.values_fixed += fixed;
         }
         Ok(report)
     }
@@ -161,9 +174,13 @@ impl fmt::Display for LintReport {
             self.findings.iter().filter(|finding| finding.severity() == severity).count()
         };
         let (errors, warnings) = (count(Severity::Error), count(Severity::Warning));
-        write!(f, "lint: {errors} error(s) and {warnings} warning(s) in {} file(s)", self.files)?;
-        if self.fixed > 0 {
-            write!(f, "; {} value(s) fixed", self.fixed)?;
+        write!(
+            f,
+            "lint: {errors} error(s) and {warnings} warning(s) in {} file(s)",
+            self.files_checked
+        )?;
+        if self.values_fixed > 0 {
+            write!(f, "; {} value(s) fixed", self.values_fixed)?;
         }
         f.write_str(".")
     }

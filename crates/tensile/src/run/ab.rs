@@ -30,56 +30,120 @@ pub struct Ab {
 
 /// The result of an [`Ab`]. A ratio is baseline time over patched time: above 1, the patch wins.
 #[derive(Clone, Debug, Default, Serialize)]
-#[non_exhaustive]
 pub struct AbReport {
+    sizes: Vec<AbSize>,
+    geometric_mean: Option<f64>,
+    failures: Vec<AbFailure>,
+    interrupted: bool,
+}
+
+impl AbReport {
     /// The sizes whose runs all finished.
-    pub sizes: Vec<AbSize>,
+    pub fn sizes(&self) -> &[AbSize] {
+        &self.sizes
+    }
+
     /// Of their ratios, if there are any.
-    pub geometric_mean: Option<f64>,
+    pub fn geometric_mean(&self) -> Option<f64> {
+        self.geometric_mean
+    }
+
     /// The sizes at which a run failed.
-    pub failures: Vec<AbFailure>,
+    pub fn failures(&self) -> &[AbFailure] {
+        &self.failures
+    }
+
     /// Whether [`Runner::stop_flag`] ended the work before the last size.
-    pub interrupted: bool,
+    pub fn is_interrupted(&self) -> bool {
+        self.interrupted
+    }
 }
 
 /// One size of an [`AbReport`].
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct AbSize {
+    size: Size,
+    ratio: f64,
+    ratio_min: f64,
+    ratio_max: f64,
+    same_solution: Option<bool>,
+    baseline: AbSide,
+    patched: AbSide,
+}
+
+impl AbSize {
     /// The size.
-    pub size: Size,
+    pub fn size(&self) -> Size {
+        self.size
+    }
+
     /// The median of the ratios of back-to-back runs.
-    pub ratio: f64,
+    pub fn ratio(&self) -> f64 {
+        self.ratio
+    }
+
     /// The lowest of them.
-    pub ratio_min: f64,
+    pub fn ratio_min(&self) -> f64 {
+        self.ratio_min
+    }
+
     /// The highest of them.
-    pub ratio_max: f64,
+    pub fn ratio_max(&self) -> f64 {
+        self.ratio_max
+    }
+
     /// Whether solutions of the same name served both. Unknown if hipblaslt-bench named none.
-    pub same_solution: Option<bool>,
+    pub fn same_solution(&self) -> Option<bool> {
+        self.same_solution
+    }
+
     /// The baseline's runs.
-    pub baseline: AbSide,
+    pub fn baseline(&self) -> &AbSide {
+        &self.baseline
+    }
+
     /// The patched library's runs.
-    pub patched: AbSide,
+    pub fn patched(&self) -> &AbSide {
+        &self.patched
+    }
 }
 
 /// One library's runs at one size.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct AbSide {
+    time_us: f64,
+    runs: Vec<Measurement>,
+}
+
+impl AbSide {
     /// The median time.
-    pub time_us: f64,
+    pub fn time_us(&self) -> f64 {
+        self.time_us
+    }
+
     /// Each run's result.
-    pub runs: Vec<Measurement>,
+    pub fn runs(&self) -> &[Measurement] {
+        &self.runs
+    }
 }
 
 /// A size that could not be measured.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct AbFailure {
+    size: Size,
+    message: String,
+}
+
+impl AbFailure {
     /// The size.
-    pub size: Size,
+    pub fn size(&self) -> Size {
+        self.size
+    }
+
     /// Which library failed, and how.
-    pub message: String,
+    pub fn message(&self) -> &str {
+        &self.message
+    }
 }
 
 impl Ab {

@@ -6,18 +6,39 @@ use serde::Serialize;
 
 /// One solution's result, as hipblaslt-bench printed it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Measurement {
+    pub(super) solution_index: Option<i64>,
+    pub(super) name: Option<String>,
+    pub(super) gflops: Option<f64>,
+    pub(super) time_us: Option<f64>,
+    pub(super) winner: bool,
+}
+
+impl Measurement {
     /// Its index in the built library, which every build numbers anew.
-    pub solution_index: Option<i64>,
+    pub fn solution_index(&self) -> Option<i64> {
+        self.solution_index
+    }
+
     /// Its name at run time.
-    pub name: Option<String>,
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
     /// Its speed.
-    pub gflops: Option<f64>,
+    pub fn gflops(&self) -> Option<f64> {
+        self.gflops
+    }
+
     /// The time of one call.
-    pub time_us: Option<f64>,
+    pub fn time_us(&self) -> Option<f64> {
+        self.time_us
+    }
+
     /// Whether hipblaslt-bench named it the winner.
-    pub winner: bool,
+    pub fn is_winner(&self) -> bool {
+        self.winner
+    }
 }
 
 impl fmt::Display for Measurement {
