@@ -50,7 +50,8 @@ impl ComputeUnits {
     fn count(&self) -> anyhow::Result<Option<u32>> {
         match env::var("CU") {
             Ok(text) if self.cu.is_none() && !text.is_empty() => {
-                text.trim().parse().map(Some).with_context(|| format!("CU={text} is not a count"))
+                let count = text.trim().parse().ok().filter(|count| *count > 0);
+                count.map(Some).with_context(|| format!("CU={text} is not a count above 0"))
             }
             _ => Ok(self.cu),
         }

@@ -7,7 +7,7 @@ use anyhow::Context;
 use clap::Args;
 use ringgauge_tensile::{self as tensile, Setting, Size};
 
-use super::{ArchFlag, RegistryFlag, RunFlags, Validation, console, file_or_stdin};
+use super::{ArchFlag, RegistryFlag, RunFlags, Validation, console, file_or_stdin, file_to_write};
 
 /// Turn solutions of a logic file back into benchmark configs.
 #[derive(Args)]
@@ -22,7 +22,7 @@ pub(crate) struct Extract {
     #[arg(long, default_value = "0", allow_hyphen_values = true)]
     indices: String,
     /// The config to write. Several indices write STEM_N.yaml beside it.
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = file_to_write())]
     out: PathBuf,
     /// Leave the matrix instruction out.
     #[arg(long)]
@@ -70,7 +70,7 @@ pub(crate) struct Merge {
     #[arg(long, required = true, num_args = 1.., value_name = "FILE", value_parser = file_or_stdin())]
     configs: Vec<PathBuf>,
     /// The config to write.
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = file_to_write())]
     out: PathBuf,
     /// A name for the comment at its top.
     #[arg(long, value_name = "NAME")]
@@ -108,7 +108,7 @@ pub(crate) struct Augment {
     #[command(flatten)]
     arch: ArchFlag,
     /// The config to write, in place of STAGING/Logic/ARCH/Experimental/NAME/.
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = file_to_write())]
     out: Option<PathBuf>,
     /// The root of the staging tree.
     #[arg(long, default_value = "experimental_staging", value_name = "DIR")]

@@ -60,6 +60,14 @@ fn file_or_stdin() -> impl TypedValueParser<Value = PathBuf> {
         .map(|path| if path.as_os_str() == "-" { "/dev/stdin".into() } else { path })
 }
 
+/// Elsewhere `--out -` is standard output, so here it must not make a file of that name.
+fn file_to_write() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| match path.as_os_str() == "-" {
+        true => Err("standard output takes the report; name a file"),
+        false => Ok(path),
+    })
+}
+
 #[derive(Args)]
 struct RegistryFlag {
     /// A parameter registry exported from a newer Tensile, in place of the built-in one.

@@ -128,6 +128,8 @@ impl Lint {
         let document = &logic.document;
         let obstacle = match document.encoding() {
             Encoding::Other => Some("it is not UTF-8"),
+            // Redirected from a file, it is a link to one that the user did not name.
+            _ if path == Path::new("/dev/stdin") => Some("it is standard input"),
             _ if !path.is_file() => Some("it is not a regular file"),
             _ => first_alias_line(document).map(|_| "it has aliases"),
         };

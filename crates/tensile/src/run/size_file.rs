@@ -9,6 +9,8 @@ use crate::error::{Error, Result, bail};
 use crate::size::Size;
 
 const MAX_SIZES: usize = 100_000;
+/// A file with more lines to pass over is something else.
+const MAX_WARNINGS: usize = 100;
 
 /// The columns of M, N, batch and K.
 type Columns = [Option<usize>; 4];
@@ -28,6 +30,11 @@ impl Size {
         let read = for_each_line(input, |number, line| {
             let place = || Place::in_file(name).on_line(number);
             match fault.is_none().then(|| reader.take(line)) {
+                Some(Ok(Some(_))) if warnings.len() == MAX_WARNINGS => {
+                    let message =
+                        format!("over {MAX_WARNINGS} lines are titles; this is no list of sizes");
+                    fault = Some(Error::new(message).at(place()));
+                }
                 Some(Ok(Some(message))) => {
                     warnings.push(Finding::warning("tensile.skipped", message, "").at(place()))
                 }
@@ -185,6 +192,8 @@ mod tests {
             ("m,n,k\n1,200,8,8", "f:2: this row has 4 cells"),
             ("m,n,k\n8,,8", "f:2: ``"),
             ("#REF!,8,1,8\n8,8,1,8", "f:1: `#REF!`"),
+            (&"prose\n".repeat(200), "f:101: over 100 lines are titles"),
+            (&"1,1,1,1\n".repeat(MAX_SIZES + 1), "f:100001: there are more sizes than the limit"),
             ("# nothing", "f holds no size"),
         ] {
             let error = read(text).unwrap_err().to_string();

@@ -81,6 +81,7 @@ fn compute_units_follow_the_host_then_the_architecture() {
         has(desk.read("calls").lines().last().unwrap(), &format!("CU={count} "));
     }
     desk.fails(&format!("STAND_IN_GPU=gfx1100 {GENERATE} --arch gfx1100"), "pass --cu");
+    desk.fails(&format!("CU=0 {GENERATE}"), "CU=0 is not a count above 0");
 }
 
 #[test]

@@ -56,7 +56,8 @@ fn extract_refuses_before_it_writes() {
     desk.fails("extract --logic list_equality.yaml --indices 0,4 --out out/a.yaml", "from 0 to 3");
     desk.fails("extract --logic mapping_range.yaml --out out/a.yaml", "--size");
     desk.fails("extract --logic list_equality.yaml --out ./list_equality.yaml", "would overwrite");
-    assert!(!desk.path("out").exists());
+    desk.fails("extract --logic list_equality.yaml --out -", "name a file");
+    assert!(!desk.path("out").exists() && !desk.path("-").exists());
     desk.passes("extract --logic mapping_range.yaml --size 8,9,1,10 --out out/a.yaml");
     has(&desk.read("out/a.yaml"), "- Exact: [8, 9, 1, 10]");
 }

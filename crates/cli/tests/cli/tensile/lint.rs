@@ -175,3 +175,13 @@ fn a_file_past_the_size_limit_is_refused_unread() {
     std::fs::File::create(desk.path("x.yaml")).unwrap().set_len(1 << 31).unwrap();
     desk.fails("lint x.yaml", "x.yaml is larger than the limit of 2 GiB");
 }
+
+#[test]
+fn fix_leaves_alone_the_file_behind_standard_input() {
+    let desk = Desk::new();
+    let before = desk.read("old_free_size.yaml");
+    let file = std::fs::File::open(desk.path("old_free_size.yaml")).unwrap();
+    let output = desk.command("lint - --fix").stdin(file).output().unwrap();
+    has(&String::from_utf8_lossy(&output.stdout), "as it is standard input");
+    assert_eq!(desk.read("old_free_size.yaml"), before);
+}
