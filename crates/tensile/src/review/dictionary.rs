@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::logic::Logic;
 use crate::registry::Registry;
 use crate::value::Value;
-use crate::yaml::Node;
+use crate::yaml::{Document, Node};
 
 /// Keys that label a solution, or that the loader overwrites, and so say nothing of its kernel.
 const LABELS: [&str; 8] = [
@@ -47,7 +47,6 @@ struct Key<'d> {
 pub(super) struct Spelling<'d> {
     pub(super) first: Node<'d>,
     pub(super) value: Value,
-    pub(super) count: usize,
     /// The same for values that are loosely equal.
     meaning: u32,
 }
@@ -73,35 +72,37 @@ pub(super) struct Dictionary<'d> {
 }
 
 impl<'d> Dictionary<'d> {
-    /// A solution that stands word for word as in the `earlier` file is copied, and not counted.
+    /// A solution that stands word for word as in the `earlier` file is copied.
     pub(super) fn read(
         &mut self,
         logic: &'d Logic,
         earlier: Option<&Spelled<'d>>,
     ) -> Result<Spelled<'d>> {
-        let defaults =
-            logic.default_solution().map(|map| self.row(map, |_| ())).unwrap_or_default();
+        let defaults = logic
+            .default_solution()
+            .map(|map| self.row(&logic.document, map, |_| ()))
+            .unwrap_or_default();
         let mut file = Spelled { defaults, ..Spelled::default() };
         // The same alias can stand for different values.
         let can_copy = logic.document.aliases().len() == 0;
         for solution in logic.solutions() {
             let (at, source) = (solution.position(), solution.node.source());
-            let (mut index, mut name) = (None, None);
+            let (mut index, mut name) = (solution.index_from(None), None);
             let row = match earlier
                 .filter(|earlier| can_copy && earlier.sources.get(at) == Some(&source))
             {
                 Some(earlier) => {
-                    (index, name) = (Some(earlier.indices[at]), earlier.names[at]);
+                    (index, name) = (earlier.indices[at], earlier.names[at]);
                     earlier.solutions[at].clone()
                 }
-                None => self.row(solution.node, |label| match label.key() {
-                    "SolutionIndex" => index = label.int(),
+                None => self.row(&logic.document, solution.node, |label| match label.key() {
+                    "SolutionIndex" => index = solution.index_from(Some(label)),
                     "SolutionNameMin" => name = label.scalar(),
                     _ => {}
                 }),
             };
             file.solutions.push(row);
-            file.indices.push(index.unwrap_or(at as i64));
+            file.indices.push(index);
             file.names.push(name);
             file.sources.push(source);
             self.solutions += 1;
@@ -114,36 +115,42 @@ impl<'d> Dictionary<'d> {
         Ok(file)
     }
 
-    fn row(&mut self, map: Node<'d>, mut take_label: impl FnMut(Node<'d>)) -> Row {
+    fn row(
+        &mut self,
+        document: &'d Document,
+        map: Node<'d>,
+        mut take_label: impl FnMut(Node<'d>),
+    ) -> Row {
         let mut row = vec![ABSENT; self.keys.len()];
-        let mut previous: Option<usize> = None;
-        for node in map.children() {
-            let (entry, guess) =
-                (node.entry_bytes(), previous.map(|previous| self.keys[previous].next));
-            let repeated = guess.filter(|guess| {
-                entry.is_some_and(|entry| are_equal(entry, self.keys[*guess].last_entry))
-            });
-            let key = repeated.unwrap_or_else(|| self.key_number(node.key(), previous));
-            previous = Some(key);
-            if repeated.is_none() {
-                if self.keys[key].is_label {
-                    take_label(node);
-                    continue;
+        // The latest key, and the one that is likely to follow it.
+        let (mut previous, mut guess) = (usize::MAX, 0);
+        for (id, entry) in map.entry_bytes() {
+            match (self.keys.get(guess), row.get_mut(guess)) {
+                (Some(key), Some(cell)) if are_equal(entry, key.last_entry) => {
+                    *cell = key.last_spelling;
+                    previous = guess;
                 }
-                self.keys[key].last_spelling = self.spelling_number(key, node);
-                self.keys[key].last_entry = entry.unwrap_or_default();
-                row.resize(self.keys.len(), ABSENT);
+                _ => {
+                    let node = document.node(id);
+                    previous = self.key_number(node.key(), previous, guess);
+                    if self.keys[previous].is_label {
+                        take_label(node);
+                    } else {
+                        let spelling = self.spelling_number(previous, node);
+                        let key = &mut self.keys[previous];
+                        (key.last_entry, key.last_spelling) = (entry, spelling);
+                        row.resize(self.keys.len(), ABSENT);
+                        row[previous] = spelling;
+                    }
+                }
             }
-            row[key] = self.keys[key].last_spelling;
-            self.spellings[row[key] as usize - 1].count += 1;
+            guess = self.keys[previous].next;
         }
         row
     }
 
-    fn key_number(&mut self, name: &'d str, previous: Option<usize>) -> usize {
-        if let Some(guess) = previous.map(|previous| self.keys[previous].next)
-            && self.keys[guess].name == name
-        {
+    fn key_number(&mut self, name: &'d str, previous: usize, guess: usize) -> usize {
+        if self.keys.get(guess).is_some_and(|key| are_equal(key.name.as_bytes(), name.as_bytes())) {
             return guess;
         }
         let number = *self.key_numbers.entry(name).or_insert(self.keys.len());
@@ -151,7 +158,7 @@ impl<'d> Dictionary<'d> {
             let is_label = LABELS.contains(&name);
             self.keys.push(Key { name, is_label, next: 0, last_entry: &[], last_spelling: ABSENT });
         }
-        previous.into_iter().for_each(|previous| self.keys[previous].next = number);
+        self.keys.get_mut(previous).into_iter().for_each(|previous| previous.next = number);
         number
     }
 
@@ -161,7 +168,7 @@ impl<'d> Dictionary<'d> {
         if number == fresh {
             let value = node.value();
             let meaning = self.meaning(&value);
-            self.spellings.push(Spelling { first: node, value, count: 0, meaning });
+            self.spellings.push(Spelling { first: node, value, meaning });
         }
         number
     }
@@ -172,9 +179,16 @@ impl<'d> Dictionary<'d> {
         *self.meanings.entry(loose.as_int().ok_or_else(|| format!("{loose:?}"))).or_insert(fresh)
     }
 
-    /// In the order in which they first appeared.
-    pub(super) fn spellings(&self) -> &[Spelling<'d>] {
-        &self.spellings
+    /// Each spelling in the order of first sight, and how often it stands in `file`.
+    pub(super) fn counted(
+        &self,
+        file: &Spelled<'d>,
+    ) -> impl Iterator<Item = (&Spelling<'d>, usize)> {
+        let mut counts = vec![0; 1 + self.spellings.len()];
+        for row in file.solutions.iter().chain([&file.defaults]) {
+            row.iter().for_each(|spelling| counts[*spelling as usize] += 1);
+        }
+        self.spellings.iter().zip(counts.into_iter().skip(1)).filter(|(_, count)| *count > 0)
     }
 
     pub(super) fn spelling(&self, number: u32) -> Option<&Spelling<'d>> {
@@ -227,7 +241,7 @@ impl<'d> Dictionary<'d> {
     }
 }
 
-/// `a == b`, without a call to memcmp for the lengths that nearly all entries have.
+/// Whether both are the same and not empty, without a call to memcmp for the lengths that nearly all entries have.
 #[inline]
 fn are_equal(a: &[u8], b: &[u8]) -> bool {
     fn ends<const N: usize>(bytes: &[u8]) -> Option<(&[u8; N], &[u8; N])> {
@@ -235,6 +249,7 @@ fn are_equal(a: &[u8], b: &[u8]) -> bool {
     }
     a.len() == b.len()
         && match a.len() {
+            0 => false,
             8..=16 => ends::<8>(a) == ends(b),
             17..=32 => ends::<16>(a) == ends(b),
             _ => a == b,

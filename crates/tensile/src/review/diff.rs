@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use ringgauge_findings::Severity;
 
 use super::dictionary::{Dictionary, Row, cell};
-use super::diff_report::{Change, ChangedSolution, DiffReport, FileDiff, SolutionRef};
+use super::diff_report::{Change, ChangedSolution, DiffReport, FileDiff, Sizes, SolutionRef};
 use super::pairing::{Pairing, Side};
 use super::winners;
 use crate::error::{Error, Result, bail};
@@ -152,7 +152,7 @@ impl Diff {
             removed: unpaired(0),
             added: unpaired(1),
             winners: winners::compare([old, new], &files, &comparison.pairing, &mut changed)?,
-            changed: changed.into_values().collect(),
+            changed: changed.into_iter().flatten().collect(),
         };
         let differences = [
             diff.header.len(),
@@ -185,23 +185,18 @@ impl Comparison<'_, '_> {
         }
     }
 
-    /// By position in the new file.
-    fn changed(&self) -> BTreeMap<usize, ChangedSolution> {
+    /// For each solution of the new file, how it has changed, if it has.
+    fn changed(&self) -> Vec<Option<ChangedSolution>> {
         let changed = |(new, old): (usize, &Option<usize>)| {
             let (old, parameters) = old.map(|old| (old, self.changes([old, new])))?;
-            (!parameters.is_empty()).then(|| {
-                (
-                    new,
-                    ChangedSolution {
-                        old: self.reference(0, old),
-                        new: self.reference(1, new),
-                        parameters,
-                        sizes: Vec::new(),
-                    },
-                )
+            (!parameters.is_empty()).then(|| ChangedSolution {
+                old: self.reference(0, old),
+                new: self.reference(1, new),
+                parameters,
+                sizes: Sizes::default(),
             })
         };
-        self.pairing.partners[1].iter().enumerate().filter_map(changed).collect()
+        self.pairing.partners[1].iter().enumerate().map(changed).collect()
     }
 
     fn changes(&self, positions: [usize; 2]) -> Vec<Change> {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use ringgauge_findings::Finding;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use crate::value::Value;
 
@@ -149,7 +149,7 @@ pub struct ChangedSolution {
     pub(super) old: SolutionRef,
     pub(super) new: SolutionRef,
     pub(super) parameters: Vec<Change>,
-    pub(super) sizes: Vec<Vec<i64>>,
+    pub(super) sizes: Sizes,
 }
 
 impl ChangedSolution {
@@ -170,7 +170,32 @@ impl ChangedSolution {
 
     /// The sizes that it serves in both.
     pub fn sizes(&self) -> impl ExactSizeIterator<Item = &[i64]> {
-        self.sizes.iter().map(Vec::as_slice)
+        self.sizes.iter()
+    }
+}
+
+/// Held flat, as one solution can serve most of a large table.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Sizes {
+    numbers: Vec<i64>,
+    ends: Vec<usize>,
+}
+
+impl Sizes {
+    pub(super) fn push(&mut self, size: &[i64]) {
+        self.numbers.extend_from_slice(size);
+        self.ends.push(self.numbers.len());
+    }
+
+    fn iter(&self) -> impl ExactSizeIterator<Item = &[i64]> {
+        let start = |at: usize| at.checked_sub(1).map_or(0, |before| self.ends[before]);
+        (0..self.ends.len()).map(move |at| &self.numbers[start(at)..self.ends[at]])
+    }
+}
+
+impl Serialize for Sizes {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_seq(self.iter())
     }
 }
 
@@ -237,10 +262,11 @@ impl fmt::Display for FileDiff {
         for ChangedSolution { old, new, parameters, sizes } in &self.changed {
             write!(f, "\nchanged solution {old} -> {new}")?;
             parameters.iter().try_for_each(|change| write!(f, "\n  {change}"))?;
-            if !sizes.is_empty() {
-                write!(f, "\n  serves {} size(s):", sizes.len())?;
+            let count = sizes.iter().len();
+            if count > 0 {
+                write!(f, "\n  serves {count} size(s):")?;
                 sizes.iter().take(SIZES_SHOWN).try_for_each(|size| write!(f, " {size:?}"))?;
-                f.write_str(if sizes.len() > SIZES_SHOWN { " ..." } else { "" })?;
+                f.write_str(if count > SIZES_SHOWN { " ..." } else { "" })?;
             }
         }
         let named = |indices: &[i64]| match indices {

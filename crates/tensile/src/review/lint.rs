@@ -148,7 +148,8 @@ impl Lint {
         let mut dictionary = Dictionary::default();
         let file = dictionary.read(logic, None)?;
         let severity = if self.strict { Severity::Error } else { Severity::Warning };
-        let (mut findings, repairs) = values::check(logic, &dictionary, &self.registry, severity);
+        let (mut findings, repairs) =
+            values::check(logic, &dictionary, &file, &self.registry, severity);
         let meanings =
             dictionary.meanings(&file, &dictionary.inherited(&file, &file, &self.registry));
         findings.extend(references::check(logic, &file.indices, &meanings));

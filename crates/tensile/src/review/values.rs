@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use ringgauge_findings::{Finding, Severity};
 
-use super::dictionary::Dictionary;
+use super::dictionary::{Dictionary, Spelled};
 use crate::error::Result;
 use crate::logic::Logic;
 use crate::registry::{Registry, Verdict};
@@ -30,12 +30,13 @@ struct Tally<'d> {
 pub(super) fn check<'d>(
     logic: &'d Logic,
     dictionary: &Dictionary<'d>,
+    file: &Spelled<'d>,
     registry: &Registry,
     wrong_type: Severity,
 ) -> (Vec<Finding>, Repairs<'d>) {
     let (mut mistyped, mut outside) = (BTreeMap::new(), BTreeMap::new());
     let mut repairs = Repairs::default();
-    for spelling in dictionary.spellings() {
+    for (spelling, count) in dictionary.counted(file) {
         let (first, key) = (spelling.first, spelling.first.key());
         let (tallies, repaired) = match registry.rule(key).map(|rule| rule.judge(&spelling.value)) {
             Some(Verdict::WrongType(repaired)) => (&mut mistyped, repaired),
@@ -45,7 +46,7 @@ pub(super) fn check<'d>(
         repairs
             .solutions
             .extend(repaired.iter().map(|value| ((key, first.source()), emit::flow(value))));
-        tallies.entry(key).or_insert(Tally { first, repaired, count: 0 }).count += spelling.count;
+        tallies.entry(key).or_insert(Tally { first, repaired, count: 0 }).count += count;
     }
     let mut mistyped: Vec<_> = mistyped.into_values().collect();
     for first in logic.field("ProblemType").into_iter().flat_map(Node::children) {

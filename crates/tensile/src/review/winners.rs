@@ -1,6 +1,6 @@
 //! Which sizes went to another solution.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashMapExt};
 
@@ -10,17 +10,20 @@ use super::pairing::Pairing;
 use crate::error::Result;
 use crate::logic::Logic;
 use crate::table::Table;
+use crate::yaml::Node;
 
-/// The sizes that came, went or moved. Those that stayed with a `changed` solution, which is keyed
-/// by its new position, are added to it.
+/// The sizes that came, went or moved. Those that stayed with a `changed` solution, which stands
+/// at its new position, are added to it.
 pub(super) fn compare(
     logic: [&Logic; 2],
     files: &[Spelled<'_>; 2],
     pairing: &Pairing,
-    changed: &mut BTreeMap<usize, ChangedSolution>,
+    changed: &mut [Option<ChangedSolution>],
 ) -> Result<Vec<WinnerChange>> {
     let table = |logic| Table::of(logic).with_thresholds(logic).sound();
-    let tables = [table(logic[0])?, table(logic[1])?];
+    let earlier = table(logic[0])?;
+    let later = if have_same_table(logic) { None } else { Some(table(logic[1])?) };
+    let tables = [&earlier, later.as_ref().unwrap_or(&earlier)];
     let positions: [HashMap<i64, usize>; 2] =
         files.each_ref().map(|file| file.indices.iter().copied().zip(0..).collect());
     // A row that names no solution has no winner, as Tensile drops it.
@@ -31,8 +34,8 @@ pub(super) fn compare(
     let Pairing { classes, partners } = pairing;
     let former_class = |new: usize| partners[1][new].map_or(classes[1][new], |old| classes[0][old]);
     let mut serves = |new: Option<usize>, size: &[i64]| {
-        if let Some(solution) = new.and_then(|new| changed.get_mut(&new)) {
-            solution.sizes.push(size.to_vec());
+        if let Some(solution) = new.and_then(|new| changed[new].as_mut()) {
+            solution.sizes.push(size);
         }
     };
     let stays = |old: Option<usize>, new: Option<usize>| {
@@ -40,7 +43,7 @@ pub(super) fn compare(
     };
 
     // Usually no row has moved, which shows without hashing a size.
-    if tables[0].has_sizes_of(&tables[1])
+    if later.as_ref().is_none_or(|later| later.has_sizes_of(&earlier))
         && rows(0).zip(rows(1)).all(|((_, old), (_, new))| stays(old, new))
     {
         rows(1).for_each(|(size, new)| serves(new, size));
@@ -83,4 +86,11 @@ pub(super) fn compare(
         }
     }
     Ok(winners)
+}
+
+/// Whether the rows stand word for word in both. The same alias can stand for different values.
+fn have_same_table(logic: [&Logic; 2]) -> bool {
+    let source = |side: usize, name| logic[side].field(name).map(Node::source);
+    logic.iter().all(|logic| logic.document.aliases().len() == 0)
+        && ["ExactLogic", "RangeLogic"].into_iter().all(|name| source(0, name) == source(1, name))
 }

@@ -47,11 +47,19 @@ impl<'d> Node<'d> {
         &self.document.text[self.span()]
     }
 
-    /// The key and value as the file spells them. An alias's value lies elsewhere, so it has none.
+    /// The [id](Self::id) of each of a mapping's values, with its key and value as the file spells
+    /// them. An alias's value lies elsewhere, so its bytes are empty.
     #[inline]
-    pub(crate) fn entry_bytes(self) -> Option<&'d [u8]> {
-        let Slot { key_at, start, end, .. } = self.slot;
-        (key_at < start).then(|| &self.document.text.as_bytes()[key_at as usize..end as usize])
+    pub(crate) fn entry_bytes(self) -> impl Iterator<Item = (usize, &'d [u8])> {
+        let text = self.document.text.as_bytes();
+        let mut next = self.index + 1;
+        let slots = &self.document.tape.slots[..next + self.slot.descendants()];
+        std::iter::from_fn(move || {
+            let (id, slot) = (next, slots.get(next)?);
+            next += 1 + slot.descendants();
+            let bytes = text.get(slot.key_at as usize..slot.end as usize);
+            Some((id, bytes.unwrap_or_default()))
+        })
     }
 
     pub(crate) fn is_seq(self) -> bool {
