@@ -5,6 +5,7 @@ mod diff;
 mod diff_report;
 mod header;
 mod lint;
+mod nearest;
 mod pairing;
 mod references;
 mod values;

@@ -5,14 +5,8 @@ use std::hash::Hash;
 
 use foldhash::HashMap;
 
-use super::dictionary::{ABSENT, Row, Spelled};
-
-/// Solutions that differ in more parameters are one removed and one added.
-const MOST_CHANGES: usize = 8;
-/// The search for near pairs compares each solution with at most this many, to stay linear.
-const MOST_CANDIDATES: usize = 1024;
-/// And remembers only the nearest few of them.
-const NEAREST_KEPT: usize = 8;
+use super::dictionary::{Row, Spelled};
+use super::nearest::{self, distance};
 
 pub(super) struct Side<'a, 'd> {
     pub(super) file: &'a Spelled<'d>,
@@ -81,46 +75,14 @@ impl Pairing {
 
     /// The nearest pairs first.
     fn pair_nearest(&mut self, sides: &[Side<'_, '_>; 2]) {
-        // Sorted, so that the likeliest partners lie at about the same rank.
-        let [olds, news] = [0, 1].map(|side| {
-            let mut positions = self.unpaired(side);
-            positions.sort_by_key(|at| &sides[side].meanings[*at]);
-            positions
-        });
-        let mut candidates = Vec::new();
-        for (rank, &old) in olds.iter().enumerate() {
-            let centre = rank * news.len() / olds.len();
-            let start = centre
-                .saturating_sub(MOST_CANDIDATES / 2)
-                .min(news.len().saturating_sub(MOST_CANDIDATES));
-            let candidate = |(other_rank, &new): (usize, &usize)| {
-                let changes = distance(&sides[0].meanings[old], &sides[1].meanings[new])?;
-                let is_renumbered = sides[0].file.indices[old] != sides[1].file.indices[new];
-                Some((changes, is_renumbered, other_rank.abs_diff(centre), old, new))
-            };
-            let mut near: Vec<_> = news
-                .iter()
-                .enumerate()
-                .skip(start)
-                .take(MOST_CANDIDATES)
-                .filter_map(candidate)
-                .collect();
-            near.sort_unstable();
-            candidates.extend(near.into_iter().take(NEAREST_KEPT));
+        // No search can better a pair that keeps its index and is as near as any can be.
+        let fewest = nearest::fewest_changes(sides, [0, 1].map(|side| self.unpaired(side)));
+        self.pair_by(
+            |side, at| Some(sides[side].file.indices[at]),
+            |old, new| distance(&sides[0].meanings[old], &sides[1].meanings[new]) == Some(fewest),
+        );
+        for (old, new) in nearest::pairs(sides, [0, 1].map(|side| self.unpaired(side))) {
+            self.pair(old, new);
         }
-        candidates.sort_unstable();
-        candidates.into_iter().for_each(|(.., old, new)| self.pair(old, new));
     }
-}
-
-/// How many parameters differ, if few do. One that a side lacks does not count, as a newer
-/// Tensile writes dozens more.
-fn distance(old: &[u32], new: &[u32]) -> Option<usize> {
-    old.chunks(32).zip(new.chunks(32)).try_fold(0, |changes, (old, new)| {
-        let differs = |(old, new): (&u32, &u32)| {
-            u32::from((old != new) & (*old != ABSENT) & (*new != ABSENT))
-        };
-        Some(changes + old.iter().zip(new).map(differs).sum::<u32>() as usize)
-            .filter(|changes| *changes <= MOST_CHANGES)
-    })
 }

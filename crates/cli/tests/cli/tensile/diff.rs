@@ -159,3 +159,23 @@ fn a_one_line_edit_from_standard_input_is_one_change() {
     has(&ran.stdout, "\n  DepthU: 64 -> 16\n  serves 1 size(s): [256, 256, 1, 64]\ndiff:");
     has(&ran.stdout, "0 solution(s) added, 0 removed, 1 changed; 0 size(s)");
 }
+
+#[test]
+fn thousands_of_nameless_solutions_each_find_their_former_self() {
+    let desk = Desk::new();
+    let write = |name, stagger: u32, first: u32| {
+        let solution = |at: u32| {
+            let (index, a, b) = (first + at, at % 50, at / 50);
+            format!("- {{SolutionIndex: {index}, A: {a}, B: {b}, StaggerU: {stagger}}}\n")
+        };
+        let solutions: String = (0..1500).map(solution).collect();
+        desk.write(name, format!("ProblemType: {{}}\nSolutions:\n{solutions}"));
+    };
+    write("old.yaml", 32, 0);
+    for first in [0, 7] {
+        write("new.yaml", 8, first);
+        let ran = desk.run("diff old.yaml new.yaml");
+        has(&ran.stdout, "0 solution(s) added, 0 removed, 1500 changed");
+        assert_eq!(ran.stdout.matches(")\n  StaggerU: 32 -> 8\n").count(), 1500);
+    }
+}
