@@ -24,6 +24,9 @@ const LABELS: [&str; 8] = [
 /// Solutions times distinct keys. The largest shipped files stay well under a tenth of this.
 const MAX_CELLS: usize = 1 << 26;
 
+/// A solution with more new spellings is read afresh.
+const MOST_RESPELLED: usize = 8;
+
 /// The spelling or meaning of a key that is not there.
 pub(super) const ABSENT: u32 = 0;
 
@@ -58,7 +61,7 @@ pub(super) struct Spelled<'d> {
     pub(super) solutions: Vec<Row>,
     pub(super) indices: Vec<i64>,
     pub(super) names: Vec<Option<&'d str>>,
-    sources: Vec<&'d str>,
+    nodes: Vec<Node<'d>>,
 }
 
 #[derive(Default)]
@@ -72,7 +75,7 @@ pub(super) struct Dictionary<'d> {
 }
 
 impl<'d> Dictionary<'d> {
-    /// A solution that stands word for word as in the `earlier` file is copied.
+    /// Of a solution that stands nearly as in the `earlier` file, only the rest is read.
     pub(super) fn read(
         &mut self,
         logic: &'d Logic,
@@ -83,28 +86,31 @@ impl<'d> Dictionary<'d> {
             .map(|map| self.row(&logic.document, map, |_| ()))
             .unwrap_or_default();
         let mut file = Spelled { defaults, ..Spelled::default() };
-        // The same alias can stand for different values.
-        let can_copy = logic.document.aliases().len() == 0;
         for solution in logic.solutions() {
-            let (at, source) = (solution.position(), solution.node.source());
-            let (mut index, mut name) = (solution.index_from(None), None);
-            let row = match earlier
-                .filter(|earlier| can_copy && earlier.sources.get(at) == Some(&source))
-            {
-                Some(earlier) => {
-                    (index, name) = (earlier.indices[at], earlier.names[at]);
-                    earlier.solutions[at].clone()
-                }
-                None => self.row(&logic.document, solution.node, |label| match label.key() {
-                    "SolutionIndex" => index = solution.index_from(Some(label)),
-                    "SolutionNameMin" => name = label.scalar(),
-                    _ => {}
-                }),
+            let (at, map) = (solution.position(), solution.node);
+            let revised = earlier.and_then(|earlier| {
+                Some((earlier, map.respelled_since(*earlier.nodes.get(at)?, MOST_RESPELLED)?))
+            });
+            let (mut index, mut name) = match revised {
+                Some((earlier, _)) => (earlier.indices[at], earlier.names[at]),
+                None => (solution.index_from(None), None),
             };
-            file.solutions.push(row);
+            let take_label = |label: Node<'d>| match label.key() {
+                "SolutionIndex" => index = solution.index_from(Some(label)),
+                "SolutionNameMin" => name = label.scalar(),
+                _ => {}
+            };
+            file.solutions.push(match revised {
+                Some((earlier, respelled)) => {
+                    // Of repeated keys the last counts.
+                    let nodes = respelled.into_iter().filter_map(|node| map.get(node.key()));
+                    self.revised_row(earlier.solutions[at].clone(), nodes, take_label)
+                }
+                None => self.row(&logic.document, map, take_label),
+            });
             file.indices.push(index);
             file.names.push(name);
-            file.sources.push(source);
+            file.nodes.push(map);
             self.solutions += 1;
             if self.solutions.saturating_mul(self.keys.len()) > MAX_CELLS {
                 let message =
@@ -145,6 +151,23 @@ impl<'d> Dictionary<'d> {
                 }
             }
             guess = self.keys[previous].next;
+        }
+        row
+    }
+
+    fn revised_row(
+        &mut self,
+        mut row: Row,
+        nodes: impl Iterator<Item = Node<'d>>,
+        mut take_label: impl FnMut(Node<'d>),
+    ) -> Row {
+        for node in nodes {
+            let key = self.key_numbers[node.key()];
+            if self.keys[key].is_label {
+                take_label(node);
+            } else {
+                row[key] = self.spelling_number(key, node);
+            }
         }
         row
     }
@@ -254,4 +277,58 @@ fn are_equal(a: &[u8], b: &[u8]) -> bool {
             17..=32 => ends::<16>(a) == ends(b),
             _ => a == b,
         }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::{Index, select};
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    fn entry() -> impl Strategy<Value = (&'static str, &'static str)> {
+        let keys = &["A", "AB", "ALongerNameThanMost", "SolutionIndex", "SolutionNameMin"][..];
+        (select(keys), select(&["1", "12", "", "[1, 2]", "\n  - 1", "\n  - 1\n  - 2", "1 # c"][..]))
+    }
+
+    fn logic(entries: &[(&str, &str)]) -> Logic {
+        let lines: Vec<_> = entries.iter().map(|(key, value)| format!("{key}: {value}")).collect();
+        let text = format!("ProblemType: {{}}\nSolutions:\n- {}\n", lines.join("\n  "));
+        Logic::parse("test", text).unwrap()
+    }
+
+    proptest! {
+        #![proptest_config(Config {
+            cases: 1000,
+            rng_seed: RngSeed::Fixed(3),
+            failure_persistence: None,
+            ..Config::default()
+        })]
+
+        #[test]
+        fn a_revised_solution_reads_as_it_does_afresh(
+            mut entries in prop::collection::vec(entry(), 1..12),
+            changes in prop::collection::vec((any::<Index>(), 0..8, entry()), 0..3),
+        ) {
+            let old = logic(&entries);
+            for (place, kind, entry) in changes {
+                let place = place.index(entries.len());
+                match kind {
+                    0 => entries.push(entry),
+                    1 if place > 0 => entries.truncate(place),
+                    2 => entries[place] = entry,
+                    _ => entries[place].1 = entry.1,
+                }
+            }
+            let (new, mut dictionary) = (logic(&entries), Dictionary::default());
+            let earlier = dictionary.read(&old, None).unwrap();
+            let [revised, afresh] = [Some(&earlier), None].map(|earlier| {
+                let file = dictionary.read(&new, earlier).unwrap();
+                let cells: Vec<_> = (0..5).map(|key| cell(&file.solutions[0], key)).collect();
+                (cells, file.indices, file.names)
+            });
+            prop_assert_eq!(revised, afresh);
+        }
+    }
 }

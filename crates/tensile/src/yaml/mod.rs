@@ -73,6 +73,13 @@ impl Slot {
         Self { key_at: key.at, key_len: key.len, kind, start, end, extra: 0 }
     }
 
+    /// From the key's first byte to the value's last.
+    #[inline]
+    fn entry(&self) -> Range<usize> {
+        self.key_at as usize..self.end as usize
+    }
+
+    #[inline]
     fn descendants(&self) -> usize {
         match self.kind {
             Kind::BlockSeq | Kind::FlowSeq | Kind::BlockMap | Kind::FlowMap => self.extra as usize,

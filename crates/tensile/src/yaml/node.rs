@@ -2,6 +2,7 @@ use std::ops::Range;
 
 use ringgauge_findings::Place;
 
+use super::twin::common_prefix;
 use super::{Document, Key, Kind, Slot};
 use crate::error::{Error, Result};
 use crate::value::Value;
@@ -47,19 +48,57 @@ impl<'d> Node<'d> {
         &self.document.text[self.span()]
     }
 
-    /// The [id](Self::id) of each of a mapping's values, with its key and value as the file spells
-    /// them. An alias's value lies elsewhere, so its bytes are empty.
+    /// The children's places on the tape, which is cheaper than making a node of each.
     #[inline]
-    pub(crate) fn entry_bytes(self) -> impl Iterator<Item = (usize, &'d [u8])> {
-        let text = self.document.text.as_bytes();
+    fn child_slots(self) -> impl Iterator<Item = (usize, &'d Slot)> {
         let mut next = self.index + 1;
         let slots = &self.document.tape.slots[..next + self.slot.descendants()];
         std::iter::from_fn(move || {
             let (id, slot) = (next, slots.get(next)?);
             next += 1 + slot.descendants();
-            let bytes = text.get(slot.key_at as usize..slot.end as usize);
-            Some((id, bytes.unwrap_or_default()))
+            Some((id, slot))
         })
+    }
+
+    /// The [id](Self::id) of each of a mapping's values, with its key and value as the file spells
+    /// them. An alias's value lies elsewhere, so its bytes are empty.
+    #[inline]
+    pub(crate) fn entry_bytes(self) -> impl Iterator<Item = (usize, &'d [u8])> {
+        let text = self.document.text.as_bytes();
+        self.child_slots().map(|(id, slot)| (id, text.get(slot.entry()).unwrap_or_default()))
+    }
+
+    /// The values that are spelled otherwise than in the mapping `earlier`, provided that both have
+    /// the same keys in the same order, neither file has an alias, and there are at most `most`.
+    pub(crate) fn respelled_since(self, earlier: Self, most: usize) -> Option<Vec<Self>> {
+        let ([old_text, new_text], mut respelled) = (
+            [earlier, self].map(|map| &map.document.text.as_bytes()[..map.span().end]),
+            Vec::new(),
+        );
+        if [earlier, self].iter().any(|map| !map.document.tape.aliases.is_empty()) {
+            return None;
+        }
+        // Up to `equal_until`, this text repeats the earlier one `shift` bytes on.
+        let (mut shift, mut equal_until) = (0, 0);
+        let mut olds = earlier.child_slots();
+        for (id, new) in self.child_slots() {
+            let (old_id, old) = olds.next()?;
+            let shifts = [new.key_at.wrapping_sub(old.key_at), new.end.wrapping_sub(old.end)];
+            if new.end as usize <= equal_until && shifts == [shift; 2] {
+                continue;
+            }
+            let (old, new) = (old.entry(), new.entry());
+            shift = shifts[0];
+            equal_until = new.start + common_prefix(&old_text[old.start..], &new_text[new.start..]);
+            if old_text[old] != new_text[new] {
+                let node = self.document.node(id);
+                if respelled.len() == most || node.key() != earlier.document.node(old_id).key() {
+                    return None;
+                }
+                respelled.push(node);
+            }
+        }
+        olds.next().is_none().then_some(respelled)
     }
 
     pub(crate) fn is_seq(self) -> bool {

@@ -68,7 +68,7 @@ impl Twin {
 
 /// At most 15 short of the true length, and never over it.
 #[inline]
-fn common_prefix(a: &[u8], b: &[u8]) -> usize {
+pub(super) fn common_prefix(a: &[u8], b: &[u8]) -> usize {
     let mut length = 0;
     for (a, b) in a.as_chunks::<16>().0.iter().zip(b.as_chunks::<16>().0) {
         let difference = u128::from_le_bytes(*a) ^ u128::from_le_bytes(*b);
