@@ -67,6 +67,7 @@ pub(crate) struct Diff {
 
 impl Diff {
     pub(super) fn run(self, out: &mut dyn Write) -> anyhow::Result<Outcome> {
+        keep_freed_memory();
         let report =
             tensile::Diff::new().registry(self.registry.load()?).run(&self.old, &self.new)?;
         output::report(out, self.json, &report, |out, report| writeln!(out, "{report}"))?;
@@ -78,4 +79,10 @@ impl Diff {
         );
         Ok(Outcome::failed_if(!report.files().is_empty()))
     }
+}
+
+/// glibc hands memory back to the kernel once it holds twice the largest block ever freed. A pair
+/// of files passes that, so each pair would fault its pages in anew. This block is never touched.
+fn keep_freed_memory() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(30 << 20)));
 }
