@@ -137,6 +137,10 @@ fn cells(line: &str) -> Vec<String> {
         let is_gap = |c: char| c.is_whitespace() || matches!(c, 'x' | '×');
         return line.split(is_gap).filter(|cell| !cell.is_empty()).map(str::to_owned).collect();
     };
+    // A CSV reader is slow to make, and only quotes need one.
+    if !line.contains('"') {
+        return line.split(char::from(delimiter)).map(|cell| cell.trim().to_owned()).collect();
+    }
     let mut csv = csv::ReaderBuilder::new()
         .has_headers(false)
         .delimiter(delimiter)
