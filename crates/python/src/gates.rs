@@ -110,7 +110,7 @@ fn job(setup: Setup, options: &mut Options<'_>) -> PyResult<Setup> {
         .net_name(options.take::<String>("net_name")?)
         .plugin_symbols(names(options, "plugin_symbols")?)
         .collective(options.parse("collective")?)
-        .operator(options.parse("op")?)
+        .operator(options.parse("redop")?)
         .data_type(options.parse("dtype")?);
     for (name, fact) in FACTS {
         if let Some(holds) = options.take(name)? {

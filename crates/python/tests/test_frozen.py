@@ -122,6 +122,37 @@ def test_every_other_option_of_an_estimator():
     assert ringgauge.systems(snapshot=SNAPSHOT)["h100_sxm"]["gpus_per_node"] == 8
 
 
+def test_every_option_of_the_gates_check(tmp_path):
+    (tmp_path / "job.env").write_text("NCCL_ALGO=Tree")
+    facts = """nvswitch multicast multicast_api multicast_binds infiniband net_plugin_starts
+        net_offload collnet_starts collnet_devices collnet_graph collnet_connects collnet_reduces
+        uneven_collnet_devices shared_gpu unshared_split"""
+    report = ringgauge.check_gates(
+        nccl="2.27.7",
+        system="mine",
+        data=STORED / "tree",
+        snapshot=None,
+        nodes=2,
+        gpus_per_node=8,
+        cc=[90],
+        nvlink_domain=8,
+        nics=8,
+        gpu_path="NVL",
+        nic_path="PIX",
+        net_name="IB",
+        plugin_symbols=[],
+        env_file=tmp_path / "job.env",
+        library_path=tmp_path,
+        look_under=tmp_path,
+        collective="AllReduce",
+        redop="sum",
+        dtype="int8",
+        clean_env=True,
+        **dict.fromkeys(facts.split(), False),
+    )
+    assert [report["algorithms"][name]["verdict"] for name in ("Tree", "Ring")] == ["yes", "no"]
+
+
 def test_the_checks():
     report = ringgauge.check_gates(
         nccl="2.27.7", system="a100_sxm", nodes=1, clean_env=True, env={}, require=["NVLS"]

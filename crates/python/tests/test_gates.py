@@ -16,7 +16,7 @@ def codes(report):
         {},
         {"cc": 80, "require": "NVLS,Ring"},
         {"nics": 4, "gpu_path": "PHB", "nic_path": "SYS", "nvlink_domain": 8},
-        {"collective": "AllReduce", "op": "prod", "dtype": "int8"},
+        {"collective": "AllReduce", "redop": "prod", "dtype": "int8"},
         {"plugin_symbols": SHARP, "net_name": "IBext"},
     ],
 )

@@ -102,11 +102,11 @@ struct HardwareArgs {
 #[command(next_help_heading = "The call to judge")]
 struct CallArgs {
     /// AllReduce, AllGather, ReduceScatter, Broadcast or Reduce [default: any].
-    #[arg(long)]
+    #[arg(long, visible_alias = "op")]
     collective: Option<Collective>,
     /// The reduction operator: sum, prod, min, max, avg or premulsum [default: any].
     #[arg(long)]
-    op: Option<Operator>,
+    redop: Option<Operator>,
     /// The element type, such as bfloat16, float32 or int8 [default: any].
     #[arg(long)]
     dtype: Option<DataType>,
@@ -163,7 +163,7 @@ impl JobArgs {
             .net_name(hardware.net_name)
             .plugin_symbols(hardware.plugin_symbols)
             .collective(call.collective)
-            .operator(call.op)
+            .operator(call.redop)
             .data_type(call.dtype);
         for (fact, holds) in facts.given().into_iter().chain([(Fact::NvSwitch, hardware.nvswitch)])
         {

@@ -69,7 +69,7 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = timeout)]
     pub(super) timeout: Duration,
     /// Also save the report as JSON, with the raw samples, for `lifecycle compare`.
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, visible_alias = "out", value_name = "FILE")]
     pub(super) output: Option<PathBuf>,
     /// Print JSON instead of text.
     #[arg(long)]

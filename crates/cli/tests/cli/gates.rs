@@ -114,7 +114,7 @@ fn bad_input_could_not_run() {
         ("matrix --output -", "--output takes a file"),
         ("check --nccl 2.12.7", "older than 2.17"),
         ("check --nccl 2.27.7 --env ALGO", "NAME=VALUE"),
-        ("check --nccl 2.27.7 --op mean", "use one of sum"),
+        ("check --nccl 2.27.7 --op all_reduce --redop mean", "use one of sum"),
     ] {
         let ran = gates(words);
         assert!(ran.status == 2 && ran.stderr.contains(cause), "{ran:?}");

@@ -172,7 +172,7 @@ fn call_limits(tuner: &Tuner, row: &Row) -> Vec<Finding> {
     if tuner.job.setup.operator.is_none() && row.collective.reduces() {
         let severity = |alone| if alone { Severity::Warning } else { Severity::Info };
         let mut ask = |alone, rule, message: String| {
-            limits.push(Finding::new(severity(alone), rule, message, "Which is it? Give --op."));
+            limits.push(Finding::new(severity(alone), rule, message, "Which is it? Give --redop."));
         };
         if pairs.iter().any(is_nvls) {
             let message = format!("NVLS depends on the operator: {NVLS_REDUCTIONS}");

@@ -73,7 +73,7 @@ fn nvls_reduce_scatter_depends_on_the_operator() {
     assert_says(
         &checked(setup.clone()).findings,
         "nvls.op_type",
-        &["warning", "sum is eligible", "average", "--op"],
+        &["warning", "sum is eligible", "average", "--redop"],
     );
     assert!(!has(&checked(setup.clone().operator(Operator::Sum)).findings, "fallback.none"));
     let average = checked(setup.operator(Operator::Avg));

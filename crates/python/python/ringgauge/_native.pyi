@@ -195,7 +195,7 @@ def check_gates(
     library_path: _Path | Iterable[_Path] | None = None,
     look_under: _Path | Iterable[_Path] | None = None,
     collective: str | None = None,
-    op: str | None = None,
+    redop: str | None = None,
     dtype: str | None = None,
     multicast: bool | None = None,
     multicast_api: bool | None = None,
