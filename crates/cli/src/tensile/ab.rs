@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::ensure;
 use clap::Args;
+use ringgauge_findings::Finding;
 use ringgauge_tensile::{self as tensile, AbReport, AbSize, Arch, Size};
+use serde::Serialize;
 
 use super::RunFlags;
 use super::console::{self, interruptible};
@@ -44,6 +46,13 @@ pub(crate) struct Ab {
     problem: Vec<OsString>,
 }
 
+#[derive(Serialize)]
+struct WithFindings<'a> {
+    #[serde(flatten)]
+    report: &'a AbReport,
+    findings: &'a [Finding],
+}
+
 impl Ab {
     pub(super) fn run(self, out: &mut dyn Write) -> anyhow::Result<()> {
         let (sizes, warnings) =
@@ -60,7 +69,8 @@ impl Ab {
         interruptible(console::runner(&mut io::stderr(), self.run), |mut runner| {
             let report = ab.run(&mut runner)?;
             drop(runner);
-            output::report(out, self.json, &report, print)?;
+            let whole = WithFindings { report: &report, findings: &warnings };
+            output::report(out, self.json, &whole, |out, _| print(out, &report))?;
             output::even_if_unread(out.flush())?;
             for failure in report.failures() {
                 output::note(format_args!("size {} failed: {}", failure.size(), failure.message()));

@@ -39,7 +39,7 @@ impl BenchFlags {
         let runner = console::runner(if self.json { &mut stderr } else { out }, self.run);
         let results = interruptible(runner, |mut runner| Ok(step(&mut runner)?))?;
         if self.json {
-            output::json(out, &json!({ "results": results }))?;
+            output::json(out, &json!({"results": results, "findings": []}))?;
         }
         Ok(())
     }
