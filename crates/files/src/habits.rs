@@ -10,7 +10,8 @@ pub fn formula_error(text: &[u8]) -> Option<&'static str> {
 /// parser does not name it. Otherwise nothing.
 pub fn yaml_hint(text: &str, line: u64) -> &'static str {
     // A parser often notices a fault on the line after it.
-    let near = text.lines().take(line as usize).skip((line as usize).saturating_sub(2));
+    let mut lines = text.split(if text.contains('\n') { '\n' } else { '\r' });
+    let near = lines.clone().take(line as usize).skip((line as usize).saturating_sub(2));
     let hints = near.filter_map(|line| match line {
         _ if line.contains('\u{1b}') => Some("; remove the terminal's colour codes"),
         _ if line.contains('\u{a0}') => Some("; replace the no-break space with a plain one"),
@@ -20,5 +21,12 @@ pub fn yaml_hint(text: &str, line: u64) -> &'static str {
         _ if line.starts_with("```") => Some("; remove the Markdown fence"),
         _ => None,
     });
-    hints.last().unwrap_or_default()
+    // A title reads as one long value, until the first key after it.
+    let first = lines.next().unwrap_or_default();
+    let is_title = first.starts_with(char::is_alphabetic) && !first.contains(':');
+    hints.last().unwrap_or(if is_title {
+        "; if the first line is a title, start it with #"
+    } else {
+        ""
+    })
 }

@@ -113,8 +113,13 @@ fn what_cannot_be_seen_is_named() {
         ("node: \x1b[32m1", "colour codes"),
     ] {
         for words in [QUERY, LINT] {
-            refuses(words, format!("data_dir: d\n{rest}\n"), cause);
+            for ending in ["\n", "\r\n", "\r"] {
+                refuses(words, format!("data_dir: d\n{rest}\n").replace('\n', ending), cause);
+            }
         }
+    }
+    for words in [QUERY, LINT] {
+        refuses(words, "Our cluster\n\ndata_dir: d\n", "if the first line is a title");
     }
     refuses(BATCH, "bytes\n# a remark\n#N/A\n8\n", "`#N/A` is not a size");
 }

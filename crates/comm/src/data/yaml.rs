@@ -36,7 +36,7 @@ enum Open {
 }
 
 fn flatten(text: &str) -> Result<Figures, (u64, String)> {
-    let text = format!("{text}\n");
+    let text = format!("{text}\n").replace("\r\n", "\n").replace('\r', "\n");
     let mut parser = Parser::new();
     parser.set_input(text.as_bytes());
     let (mut figures, mut anchors, mut open) = (Figures::new(), HashMap::new(), Vec::new());
