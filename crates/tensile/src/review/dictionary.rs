@@ -143,6 +143,7 @@ impl<'d> Dictionary<'d> {
                         take_label(node);
                     } else {
                         let spelling = self.spelling_number(previous, node);
+                        let entry = if node.may_hold_alias() { &[] } else { entry };
                         let key = &mut self.keys[previous];
                         (key.last_entry, key.last_spelling) = (entry, spelling);
                         row.resize(self.keys.len(), ABSENT);
@@ -187,7 +188,10 @@ impl<'d> Dictionary<'d> {
 
     fn spelling_number(&mut self, key: usize, node: Node<'d>) -> u32 {
         let fresh = self.spellings.len() as u32 + 1;
-        let number = *self.spelling_numbers.entry((key, node.source())).or_insert(fresh);
+        let number = match node.may_hold_alias() {
+            true => fresh,
+            false => *self.spelling_numbers.entry((key, node.source())).or_insert(fresh),
+        };
         if number == fresh {
             let value = node.value();
             let meaning = self.meaning(&value);
@@ -264,7 +268,8 @@ impl<'d> Dictionary<'d> {
     }
 }
 
-/// Whether both are the same and not empty, without a call to memcmp for the lengths that nearly all entries have.
+/// Whether both are the same and not empty, without a call to memcmp for the lengths that nearly
+/// all entries have.
 #[inline]
 fn are_equal(a: &[u8], b: &[u8]) -> bool {
     fn ends<const N: usize>(bytes: &[u8]) -> Option<(&[u8; N], &[u8; N])> {

@@ -48,6 +48,12 @@ impl<'d> Node<'d> {
         &self.document.text[self.span()]
     }
 
+    /// Whether the same [source](Self::source) elsewhere can be another value, as `[*a]` can.
+    #[inline]
+    pub(crate) fn may_hold_alias(self) -> bool {
+        !self.document.tape.aliases.is_empty() && self.source().contains('*')
+    }
+
     /// The children's places on the tape, which is cheaper than making a node of each.
     #[inline]
     fn child_slots(self) -> impl Iterator<Item = (usize, &'d Slot)> {

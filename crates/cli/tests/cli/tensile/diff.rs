@@ -179,3 +179,16 @@ fn thousands_of_nameless_solutions_each_find_their_former_self() {
         assert_eq!(ran.stdout.matches(")\n  StaggerU: 32 -> 8\n").count(), 1500);
     }
 }
+
+#[test]
+fn an_alias_inside_a_list_counts_as_its_value() {
+    let desk = Desk::new();
+    for (name, anchored, title) in [("old", 1, ""), ("same", 1, "# Saved again\n"), ("new", 2, "")]
+    {
+        let solutions = "Solutions:\n- SolutionIndex: 0\n  WorkGroup: [*a, 4]\n  Z:\n  - *a\n";
+        let logic = format!("{title}ProblemType: {{}}\nX: &a {anchored}\n{solutions}");
+        desk.write(&format!("{name}.yaml"), logic);
+    }
+    assert_eq!(desk.run("diff old.yaml same.yaml").status, 0);
+    has(&desk.run("diff old.yaml new.yaml").stdout, "WorkGroup: [1, 4] -> [2, 4]\n  Z: [1] -> [2]");
+}
