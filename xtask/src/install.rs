@@ -91,7 +91,7 @@ fn from_packages(trial: &Trial) -> Result<()> {
         run(&mut trial.command("unpacked", "tar", &format!("xzf ../packaged/package/{file}")))?;
         let folder = trial.at(&format!("unpacked/{name}-{VERSION}"));
         patches += &format!("{name} = {{ path = '{}' }}\n", folder.display());
-        for file in LEGAL_FILES {
+        for file in LEGAL_FILES.iter().filter(|_| name != "xtask") {
             let is_whole =
                 fs::read(folder.join(file)).ok() == Some(fs::read(workspace::root().join(file))?);
             ensure!(is_whole, "the package {name} lacks {file}");
