@@ -29,4 +29,4 @@ pub use guard::{guarded, hide_guarded_panics};
 pub use habits::{formula_error, yaml_hint};
 pub use lines::{LONGEST_LINE_BYTES, LogShape, for_each_line};
 pub use prefix::{Prefixed, rank_ranges, split_prefixes, without_repeats};
-pub use text::{clipped, decoded, read_text};
+pub use text::{clipped, decoded, read_text, read_within};

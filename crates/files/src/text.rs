@@ -16,6 +16,17 @@ pub fn read_text(path: &Path, most_bytes: u64) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
+/// Appends all of `reader` to `bytes`, unless together they pass `most_bytes`: then it is false.
+/// Where memory runs out first, it counts on, so that a limit is still named as the cause.
+pub fn read_within(reader: impl Read, bytes: &mut Vec<u8>, most_bytes: u64) -> io::Result<bool> {
+    let mut reader = reader.take((most_bytes + 1).saturating_sub(bytes.len() as u64));
+    let read = reader.read_to_end(bytes);
+    if read.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::OutOfMemory) {
+        io::copy(&mut reader, &mut io::sink())?;
+    }
+    if reader.limit() == 0 { Ok(false) } else { read.map(|_| true) }
+}
+
 /// As much of a log's text as a report keeps: 400 bytes.
 #[inline]
 pub fn clipped(text: &str) -> &str {
@@ -25,6 +36,13 @@ pub fn clipped(text: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_limit_counts_what_was_read_before() {
+        for (most_bytes, fits) in [(1, false), (3, false), (4, true)] {
+            assert_eq!(read_within(&b"cd"[..], &mut b"ab".to_vec(), most_bytes).unwrap(), fits);
+        }
+    }
 
     #[test]
     fn marked_text_reads_like_plain_text() {

@@ -150,6 +150,15 @@ fn huge_files_in_a_tree_are_not_read_whole() {
     assert!(ran.status == 2 && ran.stderr.contains("at most 1 MiB"), "{ran:?}");
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_past_its_limit_is_told_so_even_where_memory_runs_out_first() {
+    let ran = crate::harness::Scratch::new().shell(&format!(
+        "printf PAR1 > f && truncate -s 1025M f && ulimit -d 65536 && ringgauge {IMPORT}"
+    ));
+    assert!(ran.status == 2 && ran.stderr.contains("larger than 1 GiB"), "{ran:?}");
+}
+
 #[test]
 fn env_files_listings_and_logic_have_limits() {
     refuses(ENV_FILE, format!("A=x\n{}", "A=$A$A\n".repeat(40)), "grows past 1 MiB");

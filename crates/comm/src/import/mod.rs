@@ -14,7 +14,7 @@ mod tabular;
 use std::io::Read;
 use std::path::Path;
 
-use ringgauge_files::without_colours;
+use ringgauge_files::{read_within, without_colours};
 use ringgauge_findings::Finding;
 use ringgauge_interp::Point;
 use serde::Serialize;
@@ -151,8 +151,7 @@ impl Import {
         let whole = start.as_slice().chain(input);
         let in_memory = |whole: &mut dyn Read| {
             let mut bytes = Vec::new();
-            whole.take(LARGEST_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(faulty)?;
-            if bytes.len() as u64 > LARGEST_FILE_BYTES {
+            if !read_within(whole, &mut bytes, LARGEST_FILE_BYTES).map_err(faulty)? {
                 return Err(Error::file(name, "it is larger than 1 GiB"));
             }
             Ok(bytes)

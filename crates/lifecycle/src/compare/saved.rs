@@ -103,8 +103,8 @@ impl SavedRun {
             "{name} is not a lifecycle report. Save one with `lifecycle TEST --output FILE`"
         );
         ensure!(bytes.trim_ascii_start().starts_with(b"{"), "{not_ours}");
-        reader.take(MOST_BYTES).read_to_end(&mut bytes).map_err(unreadable)?;
-        ensure!(bytes.len() as u64 <= MOST_BYTES, "{name} is larger than 2 GiB, the limit");
+        let fits = ringgauge_files::read_within(reader, &mut bytes, MOST_BYTES);
+        ensure!(fits.map_err(unreadable)?, "{name} is larger than 2 GiB, the limit");
 
         let header: Header = parse(&name, &bytes)?;
         ensure!(header.format.is_some_and(|format| format == FORMAT), "{not_ours}");
