@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use ringgauge_findings::{Finding, Place};
@@ -109,11 +108,12 @@ impl Settings {
         }
         let file = Place::in_file(path.display().to_string());
         let mut bytes = Vec::new();
-        let read = File::open(path)
-            .and_then(|opened| opened.take(LARGEST_CONF_BYTES + 1).read_to_end(&mut bytes));
-        let fault = match read {
+        let fits = File::open(path).and_then(|opened| {
+            ringgauge_files::read_within(opened, &mut bytes, LARGEST_CONF_BYTES)
+        });
+        let fault = match fits {
             Err(error) => Some(format!("cannot be read: {error}")),
-            Ok(size) if size as u64 > LARGEST_CONF_BYTES => Some("is larger than 1 MiB".into()),
+            Ok(false) => Some("is larger than 1 MiB".into()),
             Ok(_) if bytes.contains(&0) => Some("is UTF-16 or binary, which NCCL ignores".into()),
             Ok(_) => (bytes.trim_ascii_end().contains(&b'\r') && !bytes.contains(&b'\n'))
                 .then(|| "has only carriage returns, so NCCL takes it for one line".into()),

@@ -20,7 +20,7 @@ impl Numbers {
             return Self::Plain;
         }
         let rows = String::from_utf8_lossy(rows);
-        let cells = rows.split([char::from(delimiter), '\r', '\n']);
+        let cells = rows.split([char::from(delimiter), '\n']);
         let cells = cells.map(|cell| cell.trim_matches([' ', '"']));
         let has_decimals = |mark: char| {
             cells.clone().any(|cell| {

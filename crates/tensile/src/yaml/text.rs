@@ -6,7 +6,7 @@ use std::path::Path;
 
 use memchr::memchr2;
 
-use crate::error::{Error, Result, bail};
+use crate::error::{Error, Result};
 
 /// Spans are 32 bits wide. The largest shipped files are well under a tenth of this.
 const MAX_BYTES: u64 = 1 << 31;
@@ -21,10 +21,11 @@ pub(crate) enum Encoding {
 }
 
 pub(super) fn check_size(name: impl std::fmt::Display, bytes: u64) -> Result<()> {
-    if bytes >= MAX_BYTES {
-        bail!("{name} is larger than the limit of 2 GiB");
-    }
-    Ok(())
+    if bytes < MAX_BYTES { Ok(()) } else { Err(too_large(name)) }
+}
+
+fn too_large(name: impl std::fmt::Display) -> Error {
+    Error::new(format!("{name} is larger than the limit of 2 GiB"))
 }
 
 /// A file's text. UTF-8, the usual case, is not copied.
@@ -37,9 +38,10 @@ pub(crate) fn read_text(path: &Path) -> Result<(String, Encoding)> {
     bytes
         .try_reserve_exact(size as usize + 1)
         .map_err(|_| unreadable(ErrorKind::OutOfMemory.into()))?;
-    file.take(MAX_BYTES).read_to_end(&mut bytes).map_err(&unreadable)?;
     // A pipe has no size until it is read.
-    check_size(path.display(), bytes.len() as u64)?;
+    if !ringgauge_files::read_within(file, &mut bytes, MAX_BYTES - 1).map_err(&unreadable)? {
+        return Err(too_large(path.display()));
+    }
     Ok(match String::from_utf8(bytes) {
         Ok(mut text) if text.starts_with('\u{feff}') => {
             text.remove(0);
